@@ -1,0 +1,1 @@
+"""The emitterwatch command. Commands import what they need when they run, so start-up stays quick."""

@@ -1,0 +1,1 @@
+"""Windows to decisions: networks, the rejector, bundles and engines."""

@@ -1,0 +1,1 @@
+"""The live service: sources, workers, API and metrics."""

@@ -1,0 +1,1 @@
+"""Samples to windows: file formats, burst detection, profiles and the simulator."""

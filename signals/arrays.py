@@ -1,0 +1,41 @@
+"""Array types, and the index arithmetic that batches ragged data."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Complex64Array = NDArray[np.complex64]
+Float32Array = NDArray[np.float32]
+FloatArray = NDArray[np.floating]
+IntArray = NDArray[np.integer]
+BoolArray = NDArray[np.bool_]
+ByteArray = NDArray[np.uint8]
+
+TINY = 1e-30
+
+
+def power(samples: Complex64Array) -> Float32Array:
+    return samples.real**2 + samples.imag**2
+
+
+def decibels(ratio: FloatArray) -> FloatArray:
+    return 10 * np.log10(np.clip(ratio, 1e-10, 1e10))
+
+
+def runs(indices: IntArray, bridge: int = 0) -> tuple[IntArray, IntArray]:
+    """Split sorted indices wherever more than `bridge` are missing. Returns slices into `indices`, as (from, to)."""
+    if not len(indices):
+        return indices, indices
+    breaks = np.flatnonzero(np.diff(indices) > bridge + 1) + 1
+    return np.concatenate(([0], breaks)), np.concatenate((breaks, [len(indices)]))
+
+
+def slices(samples: Complex64Array, starts: IntArray, length: int) -> Complex64Array:
+    """`length` samples from each start; past either end the edge sample repeats. Shape: (starts, length)."""
+    return samples.take(starts[:, None] + np.arange(length), mode="clip")
+
+
+def group_means(rows: Float32Array, counts: IntArray) -> Float32Array:
+    """Mean of each group of consecutive rows. Every count must be positive."""
+    if len(rows) == len(counts):
+        return rows
+    return (np.add.reduceat(rows, np.cumsum(counts) - counts) / counts[:, None]).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Finding bursts in a stream of samples."""

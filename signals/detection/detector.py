@@ -1,0 +1,196 @@
+"""The streaming burst detector."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Complex64Array, Float32Array, IntArray, decibels, power, runs, slices
+from ..errors import InputError
+from .burst import BLOCK, OVERLAP, Burst, rising_edges
+from .collisions import has_level_step, separate_trains
+from .floor import Levels, NoiseFloor
+from .tones import ToneCanceller
+
+CELL_S = 0.012  # the noise is measured this often; a Gaussian burst must be shorter to be told from it
+MAX_BURST_S = 2.0  # an always-on signal gives a burst this often
+MAX_BURST_SAMPLES = 1 << 22
+MIN_BURST_SAMPLES = 12
+MAX_BLIP_S = 0.002
+MAX_AMPLITUDE = 1e12  # keeps squares inside float32
+
+
+@dataclass(frozen=True)
+class Spacing:
+    """How activity is joined into bursts."""
+
+    gap: int = 96  # samples of silence that end a burst
+    trains: bool = False  # bursts are trains of plain carrier pulses
+    pad: int = 64  # samples kept at both ends
+
+
+class Detector:
+    """Finds bursts in one unbroken stream.
+
+    All measurements are made on a grid of cells counted from the first sample, so the bursts do not depend on how
+    the stream is chunked. A burst is reported at most two cells after the silence that ends it.
+    """
+
+    def __init__(self, rate_hz: float, spacing: Spacing, first_sample: int = 0, quantum: float = 0.0) -> None:
+        """`quantum` is the step between sample values, where they began as integers."""
+        self._spacing = spacing
+        self._cell = int(2 ** np.clip(np.ceil(np.log2(rate_hz * CELL_S)), 12, 18))
+        self._bridge = max(1, spacing.gap // BLOCK)
+        self._max_blocks = int(np.clip(rate_hz * MAX_BURST_S, 1 << 16, MAX_BURST_SAMPLES)) // BLOCK
+        self._blip_blocks = int(rate_hz * MAX_BLIP_S) // BLOCK + 2
+        self._floor = NoiseFloor(least=quantum**2 / 2)
+        self._tones = ToneCanceller()
+        self._origin = first_sample  # stream position of self._samples[0], always on the cell grid
+        self._samples = np.zeros(0, np.complex64)
+        self._waiting: list[Complex64Array] = []
+        self._waiting_count = 0
+        self._levels = Levels.empty(self._cell // BLOCK)
+        self._next_block = 0  # blocks before this one have been reported or found quiet
+
+    def push(self, samples: Complex64Array) -> list[Burst]:
+        """Take the next samples, which the caller must leave unchanged, and return the bursts that have ended."""
+        self._waiting.append(samples)
+        self._waiting_count += len(samples)
+        if self._waiting_count < self._cell:
+            return []
+        self._measure()
+        return self._collect(end=None)
+
+    def finish(self) -> list[Burst]:
+        """End the stream and return the remaining bursts."""
+        self._measure()
+        end = len(self._samples) + self._waiting_count
+        if self._waiting_count:
+            # Fill the last cell with earlier samples, so that it is measured like any other.
+            recent = np.concatenate([self._samples[-self._cell :], *self._waiting])
+            self._waiting.append(np.resize(recent, self._cell - self._waiting_count))
+            self._waiting_count = self._cell
+            self._measure()
+        return self._collect(end) if end else []
+
+    def _measure(self) -> None:
+        whole = self._waiting_count // self._cell * self._cell
+        if not whole:
+            return
+        held = len(self._samples)
+        joined = np.concatenate([self._samples, *self._waiting])
+        self._samples, self._waiting = joined[: held + whole], [joined[held + whole :]]
+        self._waiting_count -= whole
+        cells = self._samples[held:].reshape(-1, self._cell)
+        require_finite(cells)
+        self._tones.cancel(cells)
+        levels = self._floor.measure(cells.reshape(len(cells), -1, BLOCK))
+        self._levels = Levels(*(np.concatenate(pair) for pair in zip(self._levels, levels, strict=True)))
+
+    def _collect(self, end: int | None) -> list[Burst]:
+        """Report what has ended. `end` is the number of held samples that are real, once the stream is over."""
+        levels, per_cell = self._levels, self._cell // BLOCK
+        excess = (levels.power / _thresholds(levels)[:, None]).ravel()
+        # The newest cell's threshold still depends on the next one.
+        settled = len(excess) - per_cell if end is None else -(-end // BLOCK)
+        active = np.flatnonzero(excess[self._next_block : settled] > 1) + self._next_block
+
+        stretches, self._next_block = [], max(settled, self._next_block)
+        for first, stop in zip(*(edge.tolist() for edge in runs(active, self._bridge)), strict=True):
+            blocks = active[first:stop]
+            while blocks[-1] - blocks[0] >= self._max_blocks:
+                cut = np.searchsorted(blocks, blocks[0] + self._max_blocks)
+                stretches.append(blocks[:cut])
+                blocks = blocks[cut:]
+            if end is None and blocks[-1] + self._bridge + 1 >= settled:
+                self._next_block = int(blocks[0])
+            else:
+                stretches.append(blocks)
+
+        found = [part for blocks in stretches for part in self._transmissions(blocks, excess[blocks])]
+        bursts = self._cut(found, len(self._samples) if end is None else end) if found else []
+
+        spent = max(0, self._next_block // per_cell - 2)
+        self._levels = Levels(*(part[spent:] for part in levels))
+        self._samples = self._samples[spent * self._cell :]
+        self._origin += spent * self._cell
+        self._next_block -= spent * per_cell
+        return bursts
+
+    def _transmissions(self, blocks: IntArray, excess: Float32Array) -> list[tuple[IntArray, IntArray | None]]:
+        """The active blocks of each transmission in a stretch, with the blocks that belong to others."""
+        peak = excess.max()
+        if peak < 1.5:
+            return []
+        if peak > 10:
+            blocks = blocks[excess > min(2, peak / 10)]  # beside a strong burst, marginal blocks are noise
+        if not self._spacing.trains:
+            return [(blocks, None)]
+        if len(blocks) <= self._blip_blocks and len(runs(blocks)[0]) < 4:
+            return []
+        steps = self._steps(blocks)
+        if peak < 5 and np.abs(steps).sum() < 0.55 * BLOCK * self._levels.power.ravel()[blocks].sum():
+            return []  # a swell in the noise: there is no carrier in it
+        masks = separate_trains(steps, blocks)
+        parts = [(blocks[mask], blocks[~mask]) for mask in masks]
+        return sorted(parts, key=lambda part: part[0][0]) if parts else [(blocks, None)]
+
+    def _steps(self, blocks: IntArray) -> Complex64Array:
+        """Sum of x[n] conj(x[n-1]) in each block, whose angle is the carrier."""
+        rows = self._samples.reshape(-1, BLOCK)[blocks] - self._levels.dc[blocks * BLOCK // self._cell, None]
+        return np.vecdot(rows[:, :-1], rows[:, 1:])
+
+    def _cut(self, found: list[tuple[IntArray, IntArray | None]], end: int) -> list[Burst]:
+        counts = np.array([len(blocks) for blocks, _ in found])
+        offsets = np.cumsum(counts) - counts
+        active = np.concatenate([blocks for blocks, _ in found])
+        first, last = active[offsets], active[offsets + counts - 1]
+        block_power = self._levels.power.ravel()
+        strengths = block_power[active].astype(np.float64)
+        level = np.add.reduceat(strengths**2, offsets) / np.add.reduceat(strengths, offsets)  # edges weigh little
+        cell = first * BLOCK // self._cell
+        dc, noise = self._levels.dc[cell], self._levels.noise[cell]
+        carriers = np.angle(np.add.reduceat(self._steps(active), offsets)) / (2 * np.pi)
+
+        heads, tails = (first - 1) * BLOCK, (last + 2) * BLOCK
+        head_power = power(slices(self._samples, heads, 3 * BLOCK) - dc[:, None])
+        tail_power = power(slices(self._samples, tails - 3 * BLOCK, 3 * BLOCK) - dc[:, None])
+        starts = np.maximum(heads + rising_edges(head_power, noise, level), 0)
+        stops = np.minimum(tails - rising_edges(tail_power[:, ::-1], noise, level), end)
+
+        bursts = []
+        columns = (starts, stops, decibels(level / noise - 1), carriers, dc)
+        for (blocks, others), start, stop, snr_db, carrier, offset in zip(
+            found, *(column.tolist() for column in columns), strict=True
+        ):
+            if stop - start < MIN_BURST_SAMPLES:
+                continue
+            low = max(start - self._spacing.pad, 0)
+            samples = self._samples[low : min(stop + self._spacing.pad, end)] - offset
+            flaw = None
+            if others is not None:
+                _silence(samples, others * BLOCK - low)
+            elif not self._spacing.trains and has_level_step(block_power[blocks[0] + 1 : blocks[-1]]):
+                flaw = OVERLAP
+            bursts.append(Burst(self._origin + start, stop - start, snr_db, carrier, samples, start - low, flaw))
+        return bursts
+
+
+def require_finite(samples: Complex64Array) -> None:
+    components = samples.view(np.float32).ravel()
+    with np.errstate(all="ignore"):
+        suspect = not np.dot(components, components) < MAX_AMPLITUDE**2
+    if suspect and not np.abs(components).max() < MAX_AMPLITUDE:
+        raise InputError("the samples hold NaN, infinite or absurdly large values; is the sample format right?")
+
+
+def _thresholds(levels: Levels) -> Float32Array:
+    """Each cell's threshold, raised where the gain or the DC offset changes somewhere inside or beside it."""
+    ahead = np.append(levels.threshold[1:], levels.threshold[-1])
+    jumps = power(np.diff(levels.dc, prepend=levels.dc[0], append=levels.dc[-1]))
+    return np.maximum(levels.threshold, ahead) + 2 * np.maximum(jumps[:-1], jumps[1:])
+
+
+def _silence(samples: Complex64Array, block_starts: IntArray) -> None:
+    """Blank other transmitters' blocks, and the half block on each side that holds their edges."""
+    spans = (block_starts[:, None] + np.arange(-BLOCK // 2, BLOCK * 3 // 2)).ravel()
+    samples[spans[(spans >= 0) & (spans < len(samples))]] = 0

@@ -1,0 +1,1 @@
+"""Recordings as users bring them, read in place."""

@@ -1,0 +1,42 @@
+"""NumPy's .npy files."""
+
+import io
+import math
+import warnings
+
+import numpy as np
+
+from ..arrays import ByteArray
+from ..errors import InputError
+from .names import Hints
+from .recording import Capture, CutBursts, Recording
+from .samples import sample_format
+
+MAGIC = b"\x93NUMPY"
+_MAX_HEADER_BYTES = 10_240
+
+
+def read_npy(data: ByteArray, hints: Hints) -> Recording | CutBursts:
+    """A complex vector is a recording, and a complex matrix one burst per row."""
+    header = io.BytesIO(data[:_MAX_HEADER_BYTES].tobytes())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            version = np.lib.format.read_magic(header)
+            read = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+            shape, fortran_order, dtype = read(header)
+    except Exception as error:  # NumPy parses the header as Python, so nearly anything can be raised
+        raise InputError("not a readable .npy file: its header is damaged") from error
+    if dtype.kind != "c" or dtype.itemsize > 16 or len(shape) not in (1, 2):
+        raise InputError(
+            f"the array is {dtype} of shape {shape}; expected complex (samples,) or complex (bursts, samples)"
+        )
+    if min(shape) <= 0:
+        raise InputError(f"the array is empty: its shape is {shape}")
+    body = data[header.tell() : header.tell() + math.prod(shape) * dtype.itemsize]
+    if len(body) < math.prod(shape) * dtype.itemsize:
+        raise InputError(f"the .npy file is truncated: too few bytes for shape {shape}")
+    if len(shape) == 2:
+        rows = body.view(dtype).reshape(shape, order="F" if fortran_order else "C")
+        return CutBursts(rows, hints.rate_hz, hints.centre_hz)
+    format = sample_format(f"cf{dtype.itemsize * 4}_{'b' if dtype.byteorder == '>' else 'l'}e")
+    return Recording([Capture(body, format, hints.rate_hz, hints.centre_hz)])

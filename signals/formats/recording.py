@@ -1,0 +1,74 @@
+"""What every file format is read into."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..arrays import ByteArray, Complex64Array
+from .samples import SampleFormat
+
+CHUNK_SAMPLES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Capture:
+    """Samples with no gap or retune among them, still in the file's own bytes."""
+
+    data: ByteArray
+    format: SampleFormat
+    rate_hz: float | None = None
+    centre_hz: float | None = None
+    start: int = 0  # samples from the beginning of the file
+    channels: int = 1  # interleaved; the first is read
+
+    def __len__(self) -> int:
+        return len(self.data) // (self.format.size * self.channels)
+
+    def read(self, start: int, stop: int) -> Complex64Array:
+        stride = self.format.size * self.channels
+        samples = self.format.decode(self.data[start * stride : min(stop, len(self)) * stride])
+        return samples if self.channels == 1 else samples[:: self.channels].copy()
+
+    def chunks(self) -> Iterator[Complex64Array]:
+        for start in range(0, len(self), CHUNK_SAMPLES):
+            yield self.read(start, start + CHUNK_SAMPLES)
+
+
+@dataclass(frozen=True)
+class Label:
+    """A stretch of a recording that someone has named."""
+
+    start: int
+    length: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Samples in which bursts are still to be detected."""
+
+    captures: list[Capture]
+    labels: list[Label] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.captures))
+
+
+@dataclass(frozen=True)
+class CutBursts:
+    """Bursts already cut, one to a row."""
+
+    rows: np.ndarray  # complex, (bursts, samples), perhaps memory-mapped
+    rate_hz: float | None = None
+    centre_hz: float | None = None
+
+    def __len__(self) -> int:
+        return self.rows.size
+
+    def batches(self) -> Iterator[Complex64Array]:
+        step = max(1, CHUNK_SAMPLES // self.rows.shape[1])
+        for start in range(0, len(self.rows), step):
+            with np.errstate(all="ignore"):
+                batch = np.ascontiguousarray(self.rows[start : start + step], np.complex64)
+            yield batch

@@ -1,0 +1,148 @@
+"""Profiles: how bursts are found, and which part of each the network may look at."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from .arrays import Complex64Array, IntArray, slices
+from .detection.burst import BLOCK, CUT_SHORT, OVERLAP, Burst, rising_edges
+from .detection.detector import Spacing, require_finite
+from .errors import InputError
+from .pulses import find_pulses
+
+MAX_WINDOW = 8192
+MAX_WINDOWS_PER_BURST = 128
+MAX_WINDOWED_SAMPLES = 24_000  # per burst
+MIN_POWER = 1e-24
+
+TOO_SHORT = "too short"
+NO_SIGNAL = "no signal"
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The windows of a batch of bursts, in order. A burst with a `reason` has none."""
+
+    samples: Complex64Array  # (windows, length)
+    counts: IntArray  # (bursts,)
+    reasons: list[str | None]
+
+    @staticmethod
+    def join(parts: Sequence["Windows"]) -> "Windows":
+        if len(parts) == 1:
+            return parts[0]
+        return Windows(
+            np.concatenate([part.samples for part in parts]),
+            np.concatenate([part.counts for part in parts]),
+            [reason for part in parts for reason in part.reasons],
+        )
+
+    def take(self, bursts: IntArray) -> "Windows":
+        """The given bursts, each with all its windows, so that no split can fall inside a burst."""
+        counts = self.counts[bursts]
+        firsts = (np.cumsum(self.counts) - self.counts)[bursts]
+        rows = np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+        return Windows(self.samples[rows], counts, [self.reasons[burst] for burst in bursts])
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Settings worked out from the training data.
+
+    `cut`: the user cut the bursts, and each whole row is a window.
+    `packet`: one window from the start of each burst.
+    `pulses`: one window per pulse. None reaches a second pulse, since the spacing of pulses carries the bits.
+    """
+
+    kind: Literal["cut", "packet", "pulses"]
+    window: int
+    lead: int  # samples of a window that come before the turn-on
+    gap: int = Spacing.gap
+    pulse: int = 0  # length of the shortest usual pulse
+    pulses: int = 0  # usual number in a burst
+    fixed_length: int = 0  # of packets, where all have one length
+
+    def __post_init__(self) -> None:
+        if not (16 <= self.window <= MAX_WINDOW and 0 <= self.lead < self.window and self.gap > 0):
+            raise InputError(f"a window must hold 16 to {MAX_WINDOW} samples, not {self.window}")
+
+    @property
+    def spacing(self) -> Spacing:
+        tail = {"cut": self.window // 4, "packet": 0, "pulses": self.window - self.lead - self.pulse}[self.kind]
+        return Spacing(self.gap, self.kind == "pulses", max(Spacing.pad, self.lead, tail + BLOCK))
+
+    def windows(self, bursts: Sequence[Burst]) -> Windows:
+        """Window detected bursts."""
+        cut = self._pulse_windows if self.kind == "pulses" else self._packet_window
+        results = [burst.flaw or cut(burst) for burst in bursts]
+        found = [result for result in results if not isinstance(result, str)]
+        return Windows(
+            np.concatenate(found) if found else np.zeros((0, self.window), np.complex64),
+            np.array([0 if isinstance(result, str) else len(result) for result in results], int),
+            [result if isinstance(result, str) else None for result in results],
+        )
+
+    def row_windows(self, rows: Complex64Array) -> Windows:
+        """Window bursts that the user cut. Shape of `rows`: (bursts, samples)."""
+        length = rows.shape[1]
+        if length < self.window or (self.kind == "cut" and length != self.window):
+            wanted = "exactly" if self.kind == "cut" else "at least"
+            raise InputError(f"bursts have {length} samples, but this model needs {wanted} {self.window}")
+        require_finite(rows)
+        components = rows.view(np.float32)
+        alive = np.vecdot(components, components) > MIN_POWER * length
+        if self.kind != "cut":
+            bursts = bursts_from_rows(rows)
+            for burst, has_signal in zip(bursts, alive, strict=True):
+                burst.flaw = None if has_signal else NO_SIGNAL
+            return self.windows(bursts)
+        if alive.all():
+            return Windows(rows, np.ones(len(rows), int), [None] * len(rows))
+        return Windows(rows[alive], alive.astype(int), [None if has_signal else NO_SIGNAL for has_signal in alive])
+
+    def _packet_window(self, burst: Burst) -> Complex64Array | str:
+        first = burst.lead - self.lead
+        if burst.length < 0.8 * (self.fixed_length or self.window - self.lead):
+            return TOO_SHORT
+        if first < 0 or first + self.window > len(burst.samples):
+            return CUT_SHORT
+        if self.fixed_length and burst.length > 1.1 * self.fixed_length + BLOCK:
+            return OVERLAP
+        return burst.samples[None, first : first + self.window]
+
+    def _pulse_windows(self, burst: Burst) -> Complex64Array | str:
+        starts, lengths = find_pulses(burst.samples)
+        firsts = starts - self.lead
+        quiet_from = np.concatenate(([0], (starts + lengths)[:-1]))
+        quiet_until = np.concatenate((starts[1:], [len(burst.samples)]))
+        usable = (firsts >= quiet_from) & (firsts + self.window <= quiet_until)
+        if self.window - self.lead > self.pulse:  # the window shows the pulse's length, so pass over sync pulses
+            usual = usable & (np.abs(lengths - self.pulse) < 0.2 * self.pulse)
+        else:
+            usual = usable & (lengths >= self.window - self.lead)
+        firsts = firsts[usual if 3 * usual.sum() >= usable.sum() else usable]
+        if len(firsts) < max(1, min(self.pulses // 4, 8)):
+            return TOO_SHORT
+        most = min(MAX_WINDOWS_PER_BURST, MAX_WINDOWED_SAMPLES // self.window)
+        if len(firsts) > most:
+            firsts = firsts[np.linspace(0, len(firsts) - 1, most).astype(int)]
+        return slices(burst.samples, firsts, self.window)
+
+
+def bursts_from_rows(rows: Complex64Array) -> list[Burst]:
+    """Treat each row as a burst that turns on where its power first reaches half the usual amplitude."""
+    length = rows.shape[1]
+    return [
+        Burst(0, length - onset, 0.0, 0.0, row, onset) for row, onset in zip(rows, onsets(rows).tolist(), strict=True)
+    ]
+
+
+def onsets(rows: Complex64Array) -> IntArray:
+    strengths = np.abs(rows).astype(float) ** 2
+    level = (strengths**2).sum(axis=1) / (strengths.sum(axis=1) + MIN_POWER)
+    near = np.argmax(strengths > 0.4 * level[:, None], axis=1)
+    columns = (near[:, None] + np.arange(-16, 4)).clip(0, rows.shape[1] - 1)
+    edges = rising_edges(np.take_along_axis(strengths, columns, axis=1), 0.0, 0.5 * level)
+    return np.take_along_axis(columns, edges[:, None], axis=1)[:, 0]

@@ -1,0 +1,30 @@
+"""The single pulses of an on-off keyed burst."""
+
+import numpy as np
+
+from .arrays import Complex64Array, IntArray, power, runs, slices
+from .detection.burst import rising_edges
+
+SMOOTHING = 8
+MIN_PULSE = 12
+
+
+def find_pulses(samples: Complex64Array) -> tuple[IntArray, IntArray]:
+    """First sample and length of each pulse, measured at the half-amplitude points."""
+    cells = samples[: len(samples) // SMOOTHING * SMOOTHING].reshape(-1, SMOOTHING).view(np.float32)
+    smooth = np.vecdot(cells, cells) / SMOOTHING
+    if not len(smooth):
+        return np.zeros(0, int), np.zeros(0, int)
+    lit = smooth > 0.4 * np.quantile(smooth, 0.99)
+    if not lit.any():
+        return np.zeros(0, int), np.zeros(0, int)
+    level = float(np.median(smooth[lit]))
+    noise = float(np.median(smooth[~lit])) if not lit.all() else 0.0
+    on = np.flatnonzero(smooth > (level + noise) / 2.5)
+    first, stop = runs(on, bridge=1)
+    heads, tails = (on[first] - 2) * SMOOTHING, (on[stop - 1] + 3) * SMOOTHING
+    reach = 4 * SMOOTHING
+    starts = heads + rising_edges(power(slices(samples, heads, reach)), noise, level)
+    stops = tails - rising_edges(power(slices(samples, tails - reach, reach))[:, ::-1], noise, level)
+    real = stops - starts >= max(MIN_PULSE, 0.2 * float(np.median(stops - starts)))
+    return starts[real], (stops - starts)[real]

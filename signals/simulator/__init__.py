@@ -1,0 +1,1 @@
+"""Same-model transmitters that differ only in their hardware."""

@@ -1,0 +1,76 @@
+"""Ideal waveforms. Payloads are drawn afresh for each burst and never depend on the sender.
+
+Each function takes times since turn-on, shaped (bursts, samples), and returns the baseband signal and the time since
+the transmitter last turned on, negative while it is off.
+"""
+
+import numpy as np
+
+from ..arrays import FloatArray
+from .hardware import Hardware
+
+Waveform = tuple[np.ndarray, FloatArray]
+
+ADSB_CHIP_S = 0.5e-6
+ADSB_PREAMBLE = np.array([1, 0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0])
+WIFI_PACKET_S = 24e-6
+OOK_CHIP_S = 500e-6
+OOK_BITS = 32
+
+# IEEE 802.11 OFDM training symbols on subcarriers -26 to 26.
+_SUBCARRIERS = np.arange(-26, 27)
+_SHORT = np.zeros(53, complex)
+_SHORT[2::4] = np.sqrt(13 / 6) * (1 + 1j) * np.array([1, -1, 1, -1, -1, 1, 0, -1, -1, 1, 1, 1, 1])
+_LONG = np.array([{"+": 1, "-": -1, "0": 0}[sign] for sign in "++--++-+-++++++--++-+-++++0+--++-+-+-----++--+-+-++++"])
+
+
+def keyed(chips: np.ndarray, time_s: FloatArray, chip_s: float, edge_s: float, hardware: Hardware) -> FloatArray:
+    """Envelope of on-off chips with smooth edges. Shapes: (bursts, chips), (bursts, samples) -> (bursts, samples)."""
+    padded = np.pad(chips, ((0, 0), (2, 2))).astype(float)
+    boundary = np.rint(time_s / chip_s).astype(int).clip(-1, chips.shape[1] + 1)
+    before, after = (np.take_along_axis(padded, boundary + offset, axis=1) for offset in (1, 2))
+    edge = edge_s * np.where(after > before, hardware.rise, hardware.fall)
+    return before + (after - before) * (1 + np.tanh((time_s - boundary * chip_s) / edge)) / 2
+
+
+def adsb_frames(bits: np.ndarray, time_s: FloatArray, hardware: Hardware) -> Waveform:
+    """Mode S pulse-position frames carrying `bits`, shaped (bursts, 112)."""
+    data = np.stack([bits, 1 - bits], axis=2).reshape(len(bits), -1)
+    chips = np.hstack([np.tile(ADSB_PREAMBLE, (len(bits), 1)), data])
+    on = time_s < chips.shape[1] * ADSB_CHIP_S
+    return keyed(chips, time_s, ADSB_CHIP_S, 60e-9, hardware).astype(complex), np.where(on, time_s, -1.0)
+
+
+def adsb(time_s: FloatArray, hardware: Hardware, rng: np.random.Generator) -> Waveform:
+    """Extended squitters whose address and data are random in every frame."""
+    bits = rng.integers(0, 2, (len(time_s), 112))
+    bits[:, :5] = [1, 0, 0, 0, 1]
+    return adsb_frames(bits, time_s, hardware)
+
+
+def wifi(time_s: FloatArray, hardware: Hardware, rng: np.random.Generator) -> Waveform:
+    """The 16 microsecond OFDM preamble and two symbols of random QPSK."""
+    data = np.exp(0.5j * np.pi * (rng.integers(0, 4, (2, len(time_s), 53)) + 0.5)) * (_SUBCARRIERS != 0)
+    fields = [(0, 8e-6, 0, _SHORT), (8e-6, 16e-6, 9.6e-6, _LONG), (16e-6, 20e-6, 16.8e-6, data[0])]
+    signal = np.zeros(time_s.shape, complex)
+    for begin, end, origin, symbols in [*fields, (20e-6, WIFI_PACKET_S, 20.8e-6, data[1])]:
+        weight = (np.tanh((time_s - begin) / 40e-9) - np.tanh((time_s - end) / 40e-9)) / 2
+        columns = np.flatnonzero(weight.max(axis=0) > 1e-4)
+        turn = np.exp(2j * np.pi * 312.5e3 * (time_s[:, columns] - origin))
+        total = np.polynomial.polynomial.polyval(turn, np.atleast_2d(symbols).T[:, :, None], tensor=False)
+        signal[:, columns] += weight[:, columns] * total * turn**-26 / np.sqrt(52)
+    return signal, np.where(time_s < WIFI_PACKET_S, time_s, -1.0)
+
+
+def ook(time_s: FloatArray, hardware: Hardware, rng: np.random.Generator) -> Waveform:
+    """A sensor's packet: equal pulses, with each bit in the pause after one. The oscillator restarts every pulse."""
+    positions = np.pad(3 + 2 * rng.integers(0, 2, (len(time_s), OOK_BITS)), ((0, 0), (1, 0))).cumsum(axis=1)
+    chips = np.zeros((len(time_s), 5 * OOK_BITS + 1))
+    np.put_along_axis(chips, positions, 1, axis=1)
+    envelope = keyed(chips, time_s, OOK_CHIP_S, 12e-6, hardware)
+    # Time counts from a little before each pulse, so that its whole rising edge is inside the transient.
+    early = 0.06 * OOK_CHIP_S
+    late = (time_s + early) % OOK_CHIP_S
+    inside = np.take_along_axis(chips, ((time_s + early) // OOK_CHIP_S).astype(int).clip(0, 5 * OOK_BITS), axis=1)
+    since_on_s = np.where(inside > 0, late, late + OOK_CHIP_S)
+    return envelope.astype(complex), np.where(envelope > 0.01, since_on_s, -1.0)

@@ -1,0 +1,1 @@
+"""Labelled bursts to bundles, and their evaluation."""

@@ -1,0 +1,72 @@
+"""Changes to training windows: those that make another transmitter, and those that must not matter.
+
+Windows here are complex tensors of unit power without their carrier, shaped (groups, members, samples).
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..models.alignment import Reference
+
+
+def _normal(like: Tensor, *shape: int) -> Tensor:
+    return torch.randn(*shape, dtype=torch.complex64, device=like.device)
+
+
+def _uniform(like: Tensor, *shape: int) -> Tensor:
+    return torch.rand(*shape, device=like.device)
+
+
+def _turn(angle: Tensor) -> Tensor:
+    return torch.complex(angle.cos(), angle.sin())
+
+
+def _slope(windows: Tensor) -> Tensor:
+    return functional.pad(windows[..., 2:] - windows[..., :-2], (1, 1)) / 2
+
+
+def other_hardware(windows: Tensor, reference: Reference, strength: Tensor) -> Tensor:
+    """Pseudo-unknowns: every group passes through one more, made-up transmitter. Shape of `strength`: (groups,)."""
+    groups, _, length = windows.shape
+
+    def draw(spread: float) -> Tensor:
+        used = _uniform(windows, groups, 1, 1) < 0.5
+        return _normal(windows, groups, 1, 1) * used * spread * strength[:, None, None]
+
+    since_on = (torch.arange(length, device=windows.device) - reference.lead).clamp(min=0)
+    settling = (length - reference.lead) * 0.02 * 15 ** _uniform(windows, groups, 1, 1)
+    transient = draw(0.2) * torch.exp(-since_on / settling)
+    amplitude = windows.abs()
+    height = amplitude / (amplitude**3).mean(-1, keepdim=True)
+    gain = 1 + transient + draw(0.06) * height.clamp(max=1.5) ** 2
+    changed = windows * gain + draw(0.03) * windows.conj() + draw(0.03) * (since_on > 0)
+    if reference.dispersive:
+        return changed
+    # Rising and falling edges move and pull the phase, and a frequency modulator's deviation changes.
+    edge = _slope(amplitude)
+    direction = windows / (amplitude + 1e-3)
+    changed = changed + direction * (draw(0.6) * edge.clamp(min=0) + draw(0.6) * edge.clamp(max=0))
+    return changed + draw(0.15).real * _slope(_slope(windows))
+
+
+def other_channel(windows: Tensor, reference: Reference) -> Tensor:
+    """The same transmitter with other timing and, where they matter, other echoes."""
+    *batch, length = windows.shape
+    frequencies = torch.fft.fftfreq(length + 16, device=windows.device)
+    response = _turn(2 * math.pi * frequencies * (_uniform(windows, *batch, 1) - 0.5) * (3 if reference.dispersive else 1))
+    if reference.dispersive:
+        delays = torch.arange(1, 5, device=windows.device)
+        echoes = _normal(windows, *batch, 4) * 0.35 * torch.exp(-(delays - 1) / 2.5)
+        response = response * (1 + echoes @ _turn(-2 * math.pi * delays[:, None] * frequencies))
+    # Continuing the ends keeps the delay from inventing an edge there.
+    padded = torch.cat([windows[..., :1].expand(*batch, 8), windows, windows[..., -1:].expand(*batch, 8)], -1)
+    return torch.fft.ifft(torch.fft.fft(padded) * response)[..., 8:-8]
+
+
+def with_noise(windows: Tensor, share: Tensor | float) -> Tensor:
+    """Add white noise with `share` of each window's power."""
+    level = (windows.real**2 + windows.imag**2).mean(-1, keepdim=True)
+    return windows + _normal(windows, *windows.shape) * (level * share).sqrt()

@@ -1,0 +1,73 @@
+"""The default network's training: tell known emitters from each other and from made-up ones."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..models.fingerprinter import Fingerprinter, as_tensor
+from ..signals.arrays import IntArray
+from ..signals.profile import Windows
+from .augment import other_channel, other_hardware, with_noise
+from .loop import Run
+
+GROUPS = 24
+MEMBERS = 4
+ROUNDS = 30
+STEPS_PER_ROUND = 20
+LEARNING_RATE = 5e-3
+
+
+@torch.no_grad()
+def baseband_of(module: Fingerprinter, windows: np.ndarray, device: str) -> Tensor:
+    parts = as_tensor(windows).to(device).split(512)
+    return torch.cat([torch.complex(*module.aligner(part).baseband) for part in parts])
+
+
+def prototype_loss(embeddings: Tensor) -> Tensor:
+    """Each member should lie nearer the rest of its group than any other group. Shape: (groups, members, size)."""
+    groups, members, _ = embeddings.shape
+    distances = (embeddings[:, :, None] - embeddings.mean(1)).square().sum(-1)
+    own = torch.eye(groups, device=embeddings.device)[:, None]
+    # Leaving a member out of its own mean stretches that distance by a known factor.
+    distances = distances * (1 + own * ((members / (members - 1)) ** 2 - 1))
+    targets = torch.arange(groups, device=embeddings.device).repeat_interleave(members)
+    return functional.cross_entropy(-distances.flatten(0, 1), targets)
+
+
+def fit_default(module: Fingerprinter, windows: Windows, labels: IntArray, run: Run, rounds: int = ROUNDS) -> None:
+    """Train `module.network` in place. `labels` has one entry per burst."""
+    baseband = baseband_of(module, windows.samples, run.device)
+    window_labels = np.repeat(labels, windows.counts)
+    by_emitter = torch.tensor(np.argsort(window_labels, kind="stable"), device=run.device)
+    sizes = torch.tensor(np.unique(window_labels, return_counts=True)[1], device=run.device)
+    offsets = sizes.cumsum(0) - sizes
+    with torch.no_grad():
+        noise = module.eval()(torch.view_as_real(baseband[:: -(-len(baseband) // 256)]))[:, 0].median()
+    real_groups = min(len(sizes), GROUPS // 2)
+    first, last = module.columns["embedding"]
+
+    optimiser = torch.optim.AdamW(module.network.parameters(), LEARNING_RATE, weight_decay=0.05, fused=True)
+    module.train()
+    for index in run.rounds("network", rounds, module, optimiser):
+        losses = []
+        for step in range(STEPS_PER_ROUND):
+            done = (index * STEPS_PER_ROUND + step + 1) / (rounds * STEPS_PER_ROUND)
+            optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(20 * done, (1 + math.cos(math.pi * done)) / 2)
+            emitters = torch.randperm(len(sizes), device=run.device).repeat(GROUPS)[:GROUPS]
+            picks = (torch.rand(GROUPS, MEMBERS, device=run.device) * sizes[emitters, None]).long()
+            strength = 0.5 + 1.5 * torch.rand(GROUPS, device=run.device)
+            strength[:real_groups] = 0
+            batch = other_hardware(baseband[by_emitter[offsets[emitters, None] + picks]], module.reference, strength)
+            extra_noise = 2 * noise * torch.rand(GROUPS, MEMBERS, 1, device=run.device) ** 3
+            batch = with_noise(other_channel(batch, module.reference), extra_noise)
+            embeddings = module(torch.view_as_real(batch.flatten(0, 1)))[:, first:last]
+            loss = prototype_loss(embeddings.unflatten(0, (GROUPS, MEMBERS)))
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            losses.append(loss.detach())
+        run.record("loss", torch.stack(losses).mean().item())
+    module.eval()

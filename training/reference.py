@@ -1,0 +1,43 @@
+"""Learning what the training windows have in common, so that each can be aligned to it."""
+
+import numpy as np
+
+from ..models.alignment import Reference
+from ..signals.arrays import Complex64Array, power
+
+MOST_WINDOWS = 1500
+MIN_COHERENCE = 0.35
+MAX_PHASE_ERROR = 1.2  # radians; well short of the pi at which a lag would pick the wrong turn
+
+
+def learn_reference(windows: Complex64Array, lead: int) -> Reference:
+    windows = windows[:: -(-len(windows) // MOST_WINDOWS)]
+    unit = windows / np.sqrt(power(windows).mean(axis=1, keepdims=True))
+    length = unit.shape[1]
+    correlation = np.fft.ifft(power(np.fft.fft(unit, 2 * length)))[:, : length // 2 + 1] / length
+    coherence = np.median(np.abs(correlation), axis=0)
+    body = power(unit[:, lead:])
+    kurtosis = np.median((body**2).mean(axis=1) / body.mean(axis=1) ** 2)
+    dispersive = bool(kurtosis > 1.2 and coherence[1] < 0.7 and coherence[8:].max() > 0.5)
+
+    # Echoes tilt the spectrum, which biases short lags. The lag at which a preamble repeats is immune.
+    lag = 8 + int(coherence[8:].argmax()) if dispersive else 1
+    lags, phases = [lag], [0.0]
+    carrier = np.angle(correlation[:, lag]) / (2 * np.pi * lag)
+    while candidates := [k for k in range(2 * lag, min(8 * lag, length // 2) + 1) if coherence[k] > MIN_COHERENCE]:
+        lag = max(candidates, key=lambda k: k * coherence[k] ** 2)
+        turned = correlation[:, lag] * np.exp(-2j * np.pi * carrier * lag)
+        phase = float(np.angle(turned.sum()))
+        errors = np.angle(turned * np.exp(-1j * phase))
+        if np.quantile(np.abs(errors), 0.99) > MAX_PHASE_ERROR:
+            break
+        lags, phases = [*lags, lag], [*phases, phase]
+        carrier = carrier + errors / (2 * np.pi * lag)
+
+    still = unit * np.exp(-2j * np.pi * carrier[:, None] * np.arange(length))
+    waveform = still[0]
+    for _ in range(5):
+        waveform = (still * np.exp(-1j * np.angle(still @ waveform.conj()))[:, None]).mean(axis=0)
+    # Make it mostly real, so that the imaginary part of an aligned carrier reads as phase.
+    waveform = waveform * np.exp(-1j * np.angle(waveform.sum()))
+    return Reference(waveform.astype(np.complex64), lead, lags, phases, dispersive)
