@@ -9,7 +9,7 @@ from .measures import Fit
 
 VIEWS = 3
 CHANNELS = (12, 16, 24)
-EMBEDDING = 16
+EMBEDDING = 32
 POSITIONS = 16
 
 

@@ -36,6 +36,8 @@ class Fingerprinter(nn.Module):
     def forward(self, windows: Tensor) -> Tensor:
         """Shapes: (windows, samples, 2) -> (windows, features)."""
         received, baseband, carrier = self.aligner(windows)
+        if self.reference.dispersive:
+            baseband, carrier = self.equaliser.refine(baseband, carrier)
         amplitude = torch.sqrt(baseband.power() + 1e-12)
         fit = self.equaliser(baseband)
         columns = [self.noise_meter(amplitude, fit), carrier]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .alignment import Reference
-from .complex_ops import Pair, matrix_pair
+from .complex_ops import Pair, matrix_pair, phasor
 
 SEGMENTS = 8
 MIN_QUIET = 8  # samples needed before the turn-on to read the noise there
@@ -38,6 +38,7 @@ class Equaliser(nn.Module):
 
     solver: Tensor
     delayed: Tensor
+    ticks: Tensor
 
     def __init__(self, reference: Reference) -> None:
         super().__init__()
@@ -47,11 +48,21 @@ class Equaliser(nn.Module):
         solver = np.linalg.solve(gram + (1e-3 * gram[0, 0].real + 1e-9) * np.eye(len(gram)), delayed.conj().T)
         self.register_buffer("solver", matrix_pair(solver.T), persistent=False)
         self.register_buffer("delayed", matrix_pair(delayed.T), persistent=False)
+        self.register_buffer("ticks", 2 * np.pi * torch.arange(len(delayed)), persistent=False)
 
     def forward(self, baseband: Pair) -> Fit:
         taps = baseband.dot(self.solver)
         expected = taps.dot(self.delayed)
         return Fit(taps, expected, baseband.minus(expected))
+
+    def refine(self, baseband: Pair, carrier: Tensor) -> tuple[Pair, Tensor]:
+        """Take out the phase ramp that is left against the fit, since echoes bias the first carrier estimate."""
+        expected = self(baseband).expected
+        weight = expected.power()
+        ticks = self.ticks - (weight * self.ticks).sum(1, keepdim=True) / (weight.sum(1, keepdim=True) + 1e-6)
+        slope = (baseband.times_conj(expected).im * ticks).sum(1, keepdim=True)
+        slope = slope / ((weight * ticks * ticks).sum(1, keepdim=True) + 1e-6)
+        return baseband.times_conj(phasor(slope * ticks)), carrier + slope
 
 
 class NoiseMeter(nn.Module):
@@ -70,27 +81,34 @@ class NoiseMeter(nn.Module):
 
 
 class ResidualMeasures(nn.Module):
-    """Image, compression, DC leak and turn-on, read from what the equaliser leaves. For a fixed preamble."""
+    """Image, compression, DC leak and turn-on, read from what the equaliser leaves. For a fixed preamble.
+
+    Each is the least-squares amount of one distortion of the reference, heard through the window's own channel.
+    """
 
     probes: Tensor
-    segments: Tensor
-    count = 6 + 2 * SEGMENTS
+    grams: Tensor
+    count = 2 * (3 + SEGMENTS)
 
     def __init__(self, reference: Reference, reach: int) -> None:
         super().__init__()
-        waveform = reference.waveform
-        shapes = [waveform.conj(), waveform * np.abs(waveform) ** 2, 1.0 * (np.arange(len(waveform)) > reference.lead)]
-        probes = np.hstack([_delayed(shape, reach).conj() for shape in shapes]) / len(waveform)
-        self.register_buffer("probes", matrix_pair(probes), persistent=False)
-        self.register_buffer("segments", _segments(reference), persistent=False)
+        waveform, segments = reference.waveform, _segments(reference).numpy()
+        on = 1.0 * (np.arange(len(waveform)) >= reference.lead)
+        shapes = [waveform.conj(), waveform * np.abs(waveform) ** 2, on, *(waveform * (segments / segments.max(0)).T)]
+        linear = np.linalg.qr(_delayed(waveform, reach))[0]
+        probes = [_delayed(shape, reach) for shape in shapes]
+        probes = [probe - linear @ (linear.conj().T @ probe) for probe in probes]
+        grams = [probe.conj().T @ probe for probe in probes]
+        self.register_buffer("probes", matrix_pair(np.hstack(probes).conj()), persistent=False)
+        self.register_buffer("grams", matrix_pair(np.hstack([gram.T for gram in grams])), persistent=False)
 
     def forward(self, baseband: Pair, amplitude: Tensor, fit: Fit) -> Tensor:
-        probed = fit.residual.dot(self.probes)
-        width = fit.taps.re.shape[1]
-        found = [probed.cut(start, start + width).times_conj(fit.taps).total() for start in range(0, 3 * width, width)]
-        gains = fit.residual.times_conj(fit.expected)
-        weight = fit.expected.power() @ self.segments + 0.1
-        return torch.cat([*(part for pair in found for part in pair), *(g @ self.segments / weight for g in gains)], 1)
+        def per_shape(products: Pair) -> Pair:
+            rows = Pair(*(part.unflatten(1, (self.count // 2, -1)) for part in products))
+            return Pair(*(part.sum(2) for part in rows.times_conj(Pair(*(part[:, None] for part in fit.taps)))))
+
+        energy = per_shape(fit.taps.dot(self.grams)).re
+        return torch.cat(per_shape(baseband.dot(self.probes)).scaled(1 / (energy + 1e-3)), 1)
 
 
 class LevelMeasures(nn.Module):

@@ -84,10 +84,13 @@ class Profile:
             [result if isinstance(result, str) else None for result in results],
         )
 
+    def fits(self, row_length: int) -> bool:
+        return row_length == self.window if self.kind == "cut" else row_length >= self.window
+
     def row_windows(self, rows: Complex64Array) -> Windows:
         """Window bursts that the user cut. Shape of `rows`: (bursts, samples)."""
         length = rows.shape[1]
-        if length < self.window or (self.kind == "cut" and length != self.window):
+        if not self.fits(length):
             wanted = "exactly" if self.kind == "cut" else "at least"
             raise InputError(f"bursts have {length} samples, but this model needs {wanted} {self.window}")
         require_finite(rows)
@@ -104,11 +107,11 @@ class Profile:
 
     def _packet_window(self, burst: Burst) -> Complex64Array | str:
         first = burst.lead - self.lead
-        if burst.length < 0.8 * (self.fixed_length or self.window - self.lead):
+        if burst.extent < 0.8 * (self.fixed_length or self.window - self.lead):
             return TOO_SHORT
         if first < 0 or first + self.window > len(burst.samples):
             return CUT_SHORT
-        if self.fixed_length and burst.length > 1.1 * self.fixed_length + BLOCK:
+        if self.fixed_length and burst.extent > 1.1 * self.fixed_length + BLOCK:
             return OVERLAP
         return burst.samples[None, first : first + self.window]
 
@@ -135,7 +138,7 @@ def bursts_from_rows(rows: Complex64Array) -> list[Burst]:
     """Treat each row as a burst that turns on where its power first reaches half the usual amplitude."""
     length = rows.shape[1]
     return [
-        Burst(0, length - onset, 0.0, 0.0, row, onset) for row, onset in zip(rows, onsets(rows).tolist(), strict=True)
+        Burst(0, length - onset, 0.0, 0.0, row, onset, length - onset) for row, onset in zip(rows, onsets(rows).tolist(), strict=True)
     ]
 
 

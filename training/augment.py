@@ -49,7 +49,12 @@ def other_hardware(windows: Tensor, reference: Reference, strength: Tensor) -> T
     edge = _slope(amplitude)
     direction = windows / (amplitude + 1e-3)
     changed = changed + direction * (draw(0.6) * edge.clamp(min=0) + draw(0.6) * edge.clamp(max=0))
-    return changed + draw(0.15).real * _slope(_slope(windows))
+    changed = changed + draw(0.15).real * _slope(_slope(windows))
+    # The turn-on comes earlier or later than the rest.
+    index = torch.arange(length, device=windows.device)
+    rest = reference.lead + _uniform(windows, groups, 1, 1) * 0.3 * (length - reference.lead)
+    shift = (draw(0.02).real * min(length, 256)).round().long()
+    return changed.gather(2, torch.where(index < rest, index + shift, index).clamp(0, length - 1).expand_as(changed))
 
 
 def other_channel(windows: Tensor, reference: Reference) -> Tensor:
@@ -64,6 +69,16 @@ def other_channel(windows: Tensor, reference: Reference) -> Tensor:
     # Continuing the ends keeps the delay from inventing an edge there.
     padded = torch.cat([windows[..., :1].expand(*batch, 8), windows, windows[..., -1:].expand(*batch, 8)], -1)
     return torch.fft.ifft(torch.fft.fft(padded) * response)[..., 8:-8]
+
+
+def clipped(windows: Tensor) -> Tensor:
+    """About half the windows overdrive the converter, which clips I and Q at whatever phase the carrier has."""
+    *batch, length = windows.shape
+    index = torch.arange(length, device=windows.device)
+    carrier = _turn(2 * math.pi * (_uniform(windows, *batch, 1) + index * (_uniform(windows, *batch, 1) - 0.5) / 10))
+    limit = windows.abs().amax(-1, keepdim=True) * (0.5 + _uniform(windows, *batch, 1))
+    heard = windows * carrier
+    return torch.complex(heard.real.clamp(-limit, limit), heard.imag.clamp(-limit, limit)) * carrier.conj()
 
 
 def with_noise(windows: Tensor, share: Tensor | float) -> Tensor:

@@ -10,7 +10,7 @@ from torch.nn import functional
 from ..models.fingerprinter import Fingerprinter, as_tensor
 from ..signals.arrays import IntArray
 from ..signals.profile import Windows
-from .augment import other_channel, other_hardware, with_noise
+from .augment import clipped, other_channel, other_hardware, with_noise
 from .loop import Run
 
 GROUPS = 24
@@ -58,11 +58,12 @@ def fit_default(module: Fingerprinter, windows: Windows, labels: IntArray, run: 
             optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(20 * done, (1 + math.cos(math.pi * done)) / 2)
             emitters = torch.randperm(len(sizes), device=run.device).repeat(GROUPS)[:GROUPS]
             picks = (torch.rand(GROUPS, MEMBERS, device=run.device) * sizes[emitters, None]).long()
-            strength = 0.5 + 1.5 * torch.rand(GROUPS, device=run.device)
+            strength = 0.5 * 12 ** torch.rand(GROUPS, device=run.device)
             strength[:real_groups] = 0
             batch = other_hardware(baseband[by_emitter[offsets[emitters, None] + picks]], module.reference, strength)
-            extra_noise = 2 * noise * torch.rand(GROUPS, MEMBERS, 1, device=run.device) ** 3
-            batch = with_noise(other_channel(batch, module.reference), extra_noise)
+            batch = other_channel(batch, module.reference)
+            extra_noise = (2 * noise + 0.03) * torch.rand(GROUPS, MEMBERS, 1, device=run.device) ** 4
+            batch = with_noise(batch if module.reference.dispersive else clipped(batch), extra_noise)
             embeddings = module(torch.view_as_real(batch.flatten(0, 1)))[:, first:last]
             loss = prototype_loss(embeddings.unflatten(0, (GROUPS, MEMBERS)))
             optimiser.zero_grad()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..models.alignment import Reference
+from ..signals import ofdm
 from ..signals.arrays import Complex64Array, power
 
 MOST_WINDOWS = 1500
@@ -40,4 +41,16 @@ def learn_reference(windows: Complex64Array, lead: int) -> Reference:
         waveform = (still * np.exp(-1j * np.angle(still @ waveform.conj()))[:, None]).mean(axis=0)
     # Make it mostly real, so that the imaginary part of an aligned carrier reads as phase.
     waveform = waveform * np.exp(-1j * np.angle(waveform.sum()))
+    if dispersive:
+        waveform = _wifi_preamble(waveform, lead, lags[0])
     return Reference(waveform.astype(np.complex64), lead, lags, phases, dispersive)
+
+
+def _wifi_preamble(mean: np.ndarray, lead: int, period: int) -> np.ndarray:
+    """The standard's own preamble if that is what `mean` holds, since `mean` has the training day's echoes in it."""
+    shifts = lead + np.arange(-32, 33)
+    copies = ofdm.preamble((np.arange(len(mean)) - shifts[:, None]) * ofdm.SHORT_PERIOD_S / period)
+    best = int(np.clip(np.abs(copies.conj() @ mean).argmax() + 1, 7, len(shifts) - 8))  # echoes come late
+    nearby = copies[best - 7 : best + 8].T
+    unexplained = mean - nearby @ np.linalg.lstsq(nearby, mean, rcond=1e-3)[0]
+    return copies[best] if power(unexplained).sum() < 0.05 * power(mean).sum() else mean

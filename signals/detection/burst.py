@@ -22,6 +22,7 @@ class Burst:
     carrier: float  # cycles per sample, positive above the centre
     samples: Complex64Array  # with some quiet at both ends
     lead: int  # samples[lead] is the sample at `start`
+    extent: int  # the burst's length in `samples`, which may have been resampled
     flaw: str | None = None  # why it cannot be fingerprinted
     claimed_id: str | None = None
 

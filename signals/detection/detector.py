@@ -35,16 +35,15 @@ class Detector:
     the stream is chunked. A burst is reported at most two cells after the silence that ends it.
     """
 
-    def __init__(self, rate_hz: float, spacing: Spacing, first_sample: int = 0, quantum: float = 0.0) -> None:
+    def __init__(self, rate_hz: float, spacing: Spacing, quantum: float = 0.0) -> None:
         """`quantum` is the step between sample values, where they began as integers."""
-        self._spacing = spacing
+        self.spacing = spacing
         self._cell = int(2 ** np.clip(np.ceil(np.log2(rate_hz * CELL_S)), 12, 18))
-        self._bridge = max(1, spacing.gap // BLOCK)
         self._max_blocks = int(np.clip(rate_hz * MAX_BURST_S, 1 << 16, MAX_BURST_SAMPLES)) // BLOCK
         self._blip_blocks = int(rate_hz * MAX_BLIP_S) // BLOCK + 2
         self._floor = NoiseFloor(least=quantum**2 / 2)
         self._tones = ToneCanceller()
-        self._origin = first_sample  # stream position of self._samples[0], always on the cell grid
+        self._origin = 0  # stream position of self._samples[0], always on the cell grid
         self._samples = np.zeros(0, np.complex64)
         self._waiting: list[Complex64Array] = []
         self._waiting_count = 0
@@ -90,18 +89,19 @@ class Detector:
         """Report what has ended. `end` is the number of held samples that are real, once the stream is over."""
         levels, per_cell = self._levels, self._cell // BLOCK
         excess = (levels.power / _thresholds(levels)[:, None]).ravel()
+        bridge = max(1, self.spacing.gap // BLOCK)
         # The newest cell's threshold still depends on the next one.
         settled = len(excess) - per_cell if end is None else -(-end // BLOCK)
         active = np.flatnonzero(excess[self._next_block : settled] > 1) + self._next_block
 
         stretches, self._next_block = [], max(settled, self._next_block)
-        for first, stop in zip(*(edge.tolist() for edge in runs(active, self._bridge)), strict=True):
+        for first, stop in zip(*(edge.tolist() for edge in runs(active, bridge)), strict=True):
             blocks = active[first:stop]
             while blocks[-1] - blocks[0] >= self._max_blocks:
                 cut = np.searchsorted(blocks, blocks[0] + self._max_blocks)
                 stretches.append(blocks[:cut])
                 blocks = blocks[cut:]
-            if end is None and blocks[-1] + self._bridge + 1 >= settled:
+            if end is None and blocks[-1] + bridge + 1 >= settled:
                 self._next_block = int(blocks[0])
             else:
                 stretches.append(blocks)
@@ -123,7 +123,7 @@ class Detector:
             return []
         if peak > 10:
             blocks = blocks[excess > min(2, peak / 10)]  # beside a strong burst, marginal blocks are noise
-        if not self._spacing.trains:
+        if not self.spacing.trains:
             return [(blocks, None)]
         if len(blocks) <= self._blip_blocks and len(runs(blocks)[0]) < 4:
             return []
@@ -164,14 +164,15 @@ class Detector:
         ):
             if stop - start < MIN_BURST_SAMPLES:
                 continue
-            low = max(start - self._spacing.pad, 0)
-            samples = self._samples[low : min(stop + self._spacing.pad, end)] - offset
+            low = max(start - self.spacing.pad, 0)
+            samples = self._samples[low : min(stop + self.spacing.pad, end)] - offset
             flaw = None
             if others is not None:
                 _silence(samples, others * BLOCK - low)
-            elif not self._spacing.trains and has_level_step(block_power[blocks[0] + 1 : blocks[-1]]):
+            elif not self.spacing.trains and has_level_step(block_power[blocks[0] + 1 : blocks[-1]]):
                 flaw = OVERLAP
-            bursts.append(Burst(self._origin + start, stop - start, snr_db, carrier, samples, start - low, flaw))
+            length = stop - start
+            bursts.append(Burst(self._origin + start, length, snr_db, carrier, samples, start - low, length, flaw))
         return bursts
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import power
 from ..formats.recording import Capture
+from ..tuner import Band, Tuner
 from .burst import Burst
 from .detector import Detector, Spacing
 
@@ -16,12 +17,13 @@ MIN_PULSE_SHARE = 0.3
 MIN_TRAIN_PULSES = 6
 
 
-def survey(captures: Iterable[Capture], rate_hz: float) -> Spacing:
+def survey(captures: Iterable[Capture], band: Band) -> Spacing:
     """Choose the spacing for recordings of one kind of signal, from the beginning of each.
 
     A plain carrier pulse says nothing by itself, so close pulses are joined. Modulated packets stand alone.
     """
     pulses = pieces = 0
+    rate_hz = Tuner(band, band).rate_hz
     gap = int(rate_hz * MAX_TRAIN_GAP_S)
     for capture in captures:
         found = _pieces(capture, rate_hz)

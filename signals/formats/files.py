@@ -55,4 +55,4 @@ def read_bytes(name: str, data: ByteArray, given: Hints) -> Recording | CutBurst
         raise InputError("the sample format is not known; give it as cu8, cs8, cs16 or cf32 (--format, or ?format=)")
     format = sample_format(hints.format)
     format.count(len(data))
-    return Recording([Capture(data, format, hints.rate_hz, hints.centre_hz)])
+    return Recording([Capture(data, format, hints.band)])

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from ..errors import InputError
+from ..tuner import Band
 
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
 _QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([kmg]?)(?:hz|sps|s/s|sa/s)?", re.I)
@@ -38,6 +39,10 @@ class Hints:
             raise InputError(f"a sample rate of {self.rate_hz:g} S/s is impossible")
         if self.centre_hz is not None and not abs(self.centre_hz) <= 1e13:
             raise InputError(f"a centre frequency of {self.centre_hz:g} Hz is impossible")
+
+    @property
+    def band(self) -> Band:
+        return Band(self.rate_hz, self.centre_hz)
 
     @staticmethod
     def typed(format: str | None, rate: str | None, freq: str | None) -> "Hints":

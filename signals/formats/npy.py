@@ -37,6 +37,6 @@ def read_npy(data: ByteArray, hints: Hints) -> Recording | CutBursts:
         raise InputError(f"the .npy file is truncated: too few bytes for shape {shape}")
     if len(shape) == 2:
         rows = body.view(dtype).reshape(shape, order="F" if fortran_order else "C")
-        return CutBursts(rows, hints.rate_hz, hints.centre_hz)
+        return CutBursts(rows, hints.band)
     format = sample_format(f"cf{dtype.itemsize * 4}_{'b' if dtype.byteorder == '>' else 'l'}e")
-    return Recording([Capture(body, format, hints.rate_hz, hints.centre_hz)])
+    return Recording([Capture(body, format, hints.band)])

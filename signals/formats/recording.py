@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..arrays import ByteArray, Complex64Array
+from ..tuner import Band
 from .samples import SampleFormat
 
 CHUNK_SAMPLES = 1 << 18
@@ -17,8 +18,7 @@ class Capture:
 
     data: ByteArray
     format: SampleFormat
-    rate_hz: float | None = None
-    centre_hz: float | None = None
+    band: Band
     start: int = 0  # samples from the beginning of the file
     channels: int = 1  # interleaved; the first is read
 
@@ -60,8 +60,7 @@ class CutBursts:
     """Bursts already cut, one to a row."""
 
     rows: np.ndarray  # complex, (bursts, samples), perhaps memory-mapped
-    rate_hz: float | None = None
-    centre_hz: float | None = None
+    band: Band
 
     def __len__(self) -> int:
         return self.rows.size

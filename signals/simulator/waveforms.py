@@ -6,6 +6,7 @@ the transmitter last turned on, negative while it is off.
 
 import numpy as np
 
+from .. import ofdm
 from ..arrays import FloatArray
 from .hardware import Hardware
 
@@ -16,12 +17,6 @@ ADSB_PREAMBLE = np.array([1, 0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0])
 WIFI_PACKET_S = 24e-6
 OOK_CHIP_S = 500e-6
 OOK_BITS = 32
-
-# IEEE 802.11 OFDM training symbols on subcarriers -26 to 26.
-_SUBCARRIERS = np.arange(-26, 27)
-_SHORT = np.zeros(53, complex)
-_SHORT[2::4] = np.sqrt(13 / 6) * (1 + 1j) * np.array([1, -1, 1, -1, -1, 1, 0, -1, -1, 1, 1, 1, 1])
-_LONG = np.array([{"+": 1, "-": -1, "0": 0}[sign] for sign in "++--++-+-++++++--++-+-++++0+--++-+-+-----++--+-+-++++"])
 
 
 def keyed(chips: np.ndarray, time_s: FloatArray, chip_s: float, edge_s: float, hardware: Hardware) -> FloatArray:
@@ -49,16 +44,11 @@ def adsb(time_s: FloatArray, hardware: Hardware, rng: np.random.Generator) -> Wa
 
 
 def wifi(time_s: FloatArray, hardware: Hardware, rng: np.random.Generator) -> Waveform:
-    """The 16 microsecond OFDM preamble and two symbols of random QPSK."""
-    data = np.exp(0.5j * np.pi * (rng.integers(0, 4, (2, len(time_s), 53)) + 0.5)) * (_SUBCARRIERS != 0)
-    fields = [(0, 8e-6, 0, _SHORT), (8e-6, 16e-6, 9.6e-6, _LONG), (16e-6, 20e-6, 16.8e-6, data[0])]
-    signal = np.zeros(time_s.shape, complex)
-    for begin, end, origin, symbols in [*fields, (20e-6, WIFI_PACKET_S, 20.8e-6, data[1])]:
-        weight = (np.tanh((time_s - begin) / 40e-9) - np.tanh((time_s - end) / 40e-9)) / 2
-        columns = np.flatnonzero(weight.max(axis=0) > 1e-4)
-        turn = np.exp(2j * np.pi * 312.5e3 * (time_s[:, columns] - origin))
-        total = np.polynomial.polynomial.polyval(turn, np.atleast_2d(symbols).T[:, :, None], tensor=False)
-        signal[:, columns] += weight[:, columns] * total * turn**-26 / np.sqrt(52)
+    """The OFDM preamble and two symbols of random QPSK."""
+    data = np.exp(0.5j * np.pi * (rng.integers(0, 4, (2, len(time_s), 53)) + 0.5)) * (ofdm.SUBCARRIERS != 0)
+    signal = ofdm.preamble(time_s)
+    for begin_s, symbols in zip((16e-6, 20e-6), data, strict=True):
+        signal += ofdm.field(symbols, time_s, begin_s, begin_s + 4e-6, guard_s=0.8e-6)
     return signal, np.where(time_s < WIFI_PACKET_S, time_s, -1.0)
 
 

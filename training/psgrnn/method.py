@@ -69,6 +69,6 @@ def fit_psgrnn(
             losses.append(loss.detach())
         run.record("loss", torch.stack(losses).mean().item())
         if after_epoch:
-            after_epoch(whole.eval())
+            after_epoch(whole.eval()[1])
     whole.eval()
     return head

@@ -1,0 +1,121 @@
+"""Bursts and decisions in the form that users see."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import isnan
+from typing import Any
+
+import numpy as np
+
+from ..signals.arrays import Complex64Array, Float32Array, FloatArray, decibels
+from ..signals.detection.burst import Burst
+from ..signals.formats.recording import CutBursts, Recording
+from ..signals.frontend import Progress, scan
+from ..signals.profile import Profile, Windows
+from ..signals.tuner import Band
+from .gallery import CARRIER, NOISE, Gallery
+
+Record = dict[str, Any]
+
+TOO_WEAK = "too weak"
+_UNSCORED = {"decision": "undecided", "emitter": None, "nearest": None, "outlier_probability": None, "outlier_score": None}
+
+
+def describe(burst: Burst, rate_hz: float) -> Record:
+    return {
+        "start": burst.start,
+        "length": burst.length,
+        "snr_db": round(burst.snr_db, 2),
+        "carrier_offset_hz": round(burst.carrier * rate_hz, 1),
+        "claimed_id": burst.claimed_id,
+    }
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Bursts ready for an engine. Those that came already cut have no SNR or carrier until it has measured them."""
+
+    records: list[Record]
+    windows: Windows
+    rate_hz: float | None
+
+    @staticmethod
+    def detected(bursts: Sequence[Burst], profile: Profile, rate_hz: float) -> "Batch":
+        return Batch([describe(burst, rate_hz) for burst in bursts], profile.windows(bursts), rate_hz)
+
+    @staticmethod
+    def cut(rows: Complex64Array, profile: Profile, rate_hz: float | None, first_row: int = 0) -> "Batch":
+        count, length = rows.shape
+        blank = {"length": length, "snr_db": None, "carrier_offset_hz": None, "claimed_id": None}
+        records = [{"start": row * length, **blank} for row in range(first_row, first_row + count)]
+        return Batch(records, profile.row_windows(rows), rate_hz)
+
+
+def batches(
+    content: Recording | CutBursts, profile: Profile, band: Band, resample: bool = False, advance: Progress | None = None
+) -> Iterator[Batch]:
+    """Everything in a file or a request, a bounded batch at a time."""
+    if isinstance(content, CutBursts):
+        content.band.require_rate_of(band)
+        done = 0
+        for rows in content.batches():
+            yield Batch.cut(rows, profile, content.band.filled_from(band).rate_hz, done)
+            done += len(rows)
+            if advance:
+                advance(rows.size)
+        return
+    for capture in content.captures:
+        if not resample:
+            capture.band.require_rate_of(band, "; if that is right, ask for resampling (--resample, or ?resample=true)")
+        for bursts in scan(capture, profile.spacing, band, advance):
+            yield Batch.detected(bursts, profile, band.filled_from(capture.band).rate_hz or 1.0)
+
+
+def decide(
+    records: list[Record],
+    reasons: Sequence[str | None],
+    features: Float32Array,
+    rate_hz: FloatArray | float | None,
+    gallery: Gallery,
+    model_version: str,
+) -> None:
+    """Add the decision to each record. `features` and `rate_hz` cover the bursts that have no reason against them."""
+    versions = {"model": model_version, "gallery": gallery.version}
+    scored = []
+    for record, reason in zip(records, reasons, strict=True):
+        if reason:
+            record.update(_UNSCORED, reason=reason, **versions)
+        else:
+            scored.append(record)
+    if not scored:
+        return
+    nearest, scores, weak = gallery.judge(features)
+    noise = features[:, NOISE].astype(float)
+    columns = (
+        nearest,
+        scores,
+        weak,
+        gallery.outlier_probability(scores),
+        decibels(1 / (noise + 1e-10) - 1).round(2),
+        (features[:, CARRIER].astype(float) * np.asarray(rate_hz, float)).round(1),
+    )
+    names, threshold = gallery.names, gallery.threshold
+    for record, index, score, too_weak, probability, snr_db, carrier_hz in zip(
+        scored, *(column.tolist() for column in columns), strict=True
+    ):
+        if record["snr_db"] is None:
+            record["snr_db"], record["carrier_offset_hz"] = snr_db, None if isnan(carrier_hz) else carrier_hz
+        elif too_weak and 4 * 10 ** (-record["snr_db"] / 10) < gallery.noise_fading:
+            too_weak = False  # the detector heard it well, so what reads as noise is a foreign waveform
+        known = score <= threshold and not too_weak
+        record.update(
+            decision="undecided" if too_weak else "known" if known else "unknown",
+            emitter=names[index] if known else None,
+            nearest=names[index],
+            outlier_probability=probability,
+            outlier_score=score,
+            reason=TOO_WEAK if too_weak else None,
+            **versions,
+        )
+
+

@@ -1,0 +1,154 @@
+"""Fitting a gallery to features, with the threshold set on bursts that the fit has not seen."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..signals.arrays import BoolArray, Float32Array, FloatArray, IntArray
+from .gallery import ALLOWANCE, CARRIER, NOISE, Gallery, combine
+from .weibull import fit_weibull, weibull_quantile
+
+FOLDS = 4  # consecutive in time; the network never trains on the last
+MAX_NOISE = 0.4
+MAX_GROWTH = 4.0  # of squared distances, beyond which a burst is too weak to judge
+STRAY_DISTANCE = 5.0  # times the usual
+SHRINKAGE = 0.5
+UNSEEN_SPREAD = 0.2  # how much strangers may differ in directions in which the known emitters do not
+CARRIER_SLACK = 9.0  # one dimension swings far more about its median than a block of thirty does
+OWN_SPREAD = 0.25  # how far an emitter's own spread counts against the pooled one
+FEW_BURSTS = 10
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Features of labelled bursts, each shaped (bursts, features) unless noted."""
+
+    names: list[str]
+    labels: IntArray  # (bursts,)
+    folds: IntArray  # (bursts,)
+    features: Float32Array
+    noisier: Float32Array  # (levels, bursts, features): the same bursts with more and more noise
+    nuisance: Float32Array  # (any, features): changes that say nothing about the sender
+
+
+def find_strays(features: Float32Array, labels: IntArray) -> BoolArray:
+    """Bursts far from the rest of their emitter's, in carrier or in shape."""
+
+    def own_median(values: FloatArray) -> FloatArray:
+        return np.array([np.median(values[labels == label], axis=0) for label in range(labels.max() + 1)])[labels]
+
+    residuals = features - own_median(features)
+    off_carrier = np.abs(residuals[:, CARRIER])
+    shapes = residuals[:, CARRIER + 1 :]
+    off_shape = np.linalg.norm(shapes / (shapes.std(axis=0) + 1e-3), axis=1)
+    usual_carrier = np.maximum(own_median(off_carrier), np.quantile(off_carrier, 0.75))
+    usual_shape = np.maximum(own_median(off_shape), np.median(off_shape))
+    return (off_carrier > np.maximum(12 * usual_carrier, 0.004)) | (off_shape > STRAY_DISTANCE * usual_shape + 1e-6)
+
+
+def _centroids(features: Float32Array, labels: IntArray, classes: int) -> FloatArray:
+    sums = np.zeros((classes, features.shape[1]))
+    np.add.at(sums, labels, features)
+    return sums / np.bincount(labels, minlength=classes)[:, None]
+
+
+def _whitening(residuals: FloatArray, centroids: FloatArray, nuisance: FloatArray) -> FloatArray:
+    """Shrunk Mahalanobis whitening, weighted towards the directions in which emitters are seen to differ."""
+    size, freedom = residuals.shape[1], max(1, len(residuals) - len(centroids))
+    covariance = residuals.T @ residuals / freedom
+    shrinkage = SHRINKAGE * size / (size + freedom)
+    covariance = (1 - shrinkage) * covariance + shrinkage * np.diag(np.diag(covariance))
+    covariance += nuisance.T @ nuisance / len(nuisance) + (1e-8 if size > 1 else 1e-14) * np.eye(size)
+    variances, axes = np.linalg.eigh(covariance)
+    whitening = axes / np.sqrt(variances)
+    spread = (centroids - centroids.mean(axis=0)) @ whitening
+    between, directions = np.linalg.eigh(spread.T @ spread / len(centroids))
+    between = between.clip(0) + UNSEEN_SPREAD
+    return whitening @ directions * np.sqrt(between / (1 + between))
+
+
+def _geometry(examples: Examples, rows: BoolArray, columns: dict[str, tuple[int, int]]) -> Gallery:
+    features, labels, classes = examples.features[rows], examples.labels[rows], len(examples.names)
+    centroids = _centroids(features, labels, classes)
+    residuals = features - centroids[labels]
+    edges = np.cumsum([0, *(stop - start for start, stop in columns.values())])
+    transform = np.zeros((features.shape[1], edges[-1]))
+    for (start, stop), edge in zip(columns.values(), edges, strict=False):
+        part = np.s_[:, start:stop]
+        block = _whitening(residuals[part], centroids[part], examples.nuisance[part].astype(float))
+        transform[start:stop, edge : edge + stop - start] = block
+    return Gallery(
+        *(examples.names, centroids, np.bincount(labels), np.ones(classes), np.ones(classes)),
+        *(centroids.mean(axis=0), transform, edges, np.zeros(1), np.ones((1, len(columns)))),
+    )
+
+
+def fit_gallery(
+    examples: Examples, columns: dict[str, tuple[int, int]], false_unknown_rate: float, carrier_drift: float
+) -> Gallery:
+    """The default rejector. `carrier_drift` is how far, in cycles per sample, a carrier may wander unremarked.
+
+    Each fold is scored by a gallery fitted to the others, so every burst helps to calibrate.
+    """
+    labels, bursts = examples.labels, np.arange(len(examples.labels))
+    versions = np.concatenate([examples.features[None], examples.noisier])
+    squares = np.zeros((len(columns), len(labels), len(examples.names)))
+    own_noisier = np.zeros((len(versions), len(columns), len(labels)))
+    for fold in np.unique(examples.folds):
+        held = examples.folds == fold
+        gallery = _geometry(examples, ~held, columns)
+        squares[:, held] = gallery.evidence(examples.features[held])
+        for level, features in enumerate(versions[:, held]):
+            own_noisier[level][:, held] = gallery.evidence(features)[:, np.arange(held.sum()), labels[held]]
+
+    # The network has seen the earlier folds, and they are bracketed in time. Both flatter them.
+    last = examples.folds == examples.folds.max()
+    own = own_noisier[0]
+    optimism = np.maximum(np.median(own[:, last], axis=1) / (np.median(own[:, ~last], axis=1) + 1e-12), 1)
+    optimism[0] = 1
+    squares[:, ~last] *= optimism[:, None, None]
+
+    gallery = _geometry(examples, np.ones(len(labels), bool), columns)
+    usual = np.median(squares[:, bursts, labels], axis=1) + 1e-12
+    usual[0] = CARRIER_SLACK * usual[0] + (2 * carrier_drift * gallery.transform[CARRIER, 0]) ** 2
+    own_noisier[:, 0] += usual[0] / CARRIER_SLACK  # noise matters to the carrier only once it rivals drift
+    gallery = _with_noise_allowance(gallery, versions[:, :, NOISE], np.median(own_noisier, axis=2))
+    squares /= usual[:, None, None] * gallery.growth(examples.features[:, NOISE]) ** ALLOWANCE
+
+    spread = combine(squares[:, bursts, labels])
+    relative = np.array([np.median(spread[labels == label]) for label in range(len(examples.names))]) / np.median(spread)
+    scales = relative ** (OWN_SPREAD * gallery.counts / (gallery.counts + FEW_BURSTS))
+    gallery = replace(gallery, scales=scales, transform=gallery.transform / np.repeat(np.sqrt(usual), np.diff(gallery.blocks)))
+    return calibrated(gallery, combine(squares / scales**2).min(axis=1), false_unknown_rate, caution=FEW_BURSTS)
+
+
+def _with_noise_allowance(gallery: Gallery, noise: FloatArray, squares: FloatArray) -> Gallery:
+    """Shapes of the measured noise and of the usual squared distance: (levels, bursts), (levels, blocks)."""
+    levels = np.maximum.accumulate(np.median(noise, axis=1)) * (1 + 1e-6 * np.arange(len(noise))) + 1e-12
+    growth = np.maximum.accumulate((squares + 1e-12) / (squares[0] + 1e-12))
+    reach = np.exp(np.interp(np.log(MAX_GROWTH), np.log(growth[:, 1:]).mean(axis=1), np.log(levels)))
+    high = float(np.quantile(noise[0], 0.95))
+    limit = min(max(reach, 2 * high), max(MAX_NOISE, 1.2 * high))
+    return replace(gallery, noise_levels=levels, noise_growth=growth, noise_fading=1.3 * high, noise_limit=float(limit))
+
+
+def calibrated(gallery: Gallery, scores: FloatArray, false_unknown_rate: float, caution: float = 0.0) -> Gallery:
+    """Fit the tail of held-out scores. `caution` widens it for few bursts, which have seen little of the future."""
+    shape, scale = fit_weibull(scores)
+    scale *= 1 + caution / len(scores)
+    threshold = weibull_quantile(shape, scale, false_unknown_rate)
+    return replace(gallery, weibull_shape=shape, weibull_scale=scale, threshold=threshold)
+
+
+def fit_paper_gallery(
+    names: list[str], features: Float32Array, labels: IntArray, columns: tuple[int, int]
+) -> Gallery:
+    """The paper's OC module: Euclidean distance to each centroid, and a Weibull tail for each emitter."""
+    centroids = _centroids(features, labels, len(names))
+    transform = np.eye(features.shape[1])[:, slice(*columns)]
+    distances = np.linalg.norm((features - centroids[labels]) @ transform, axis=1)
+    shapes, scales = np.array([fit_weibull(distances[labels == label]) for label in range(len(names))]).T
+    return Gallery(
+        *(names, centroids, np.bincount(labels), scales, shapes / np.median(shapes), centroids.mean(axis=0)),
+        *(transform, np.array([0, transform.shape[1]]), np.zeros(1), np.ones((1, 1))),
+    )

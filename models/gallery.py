@@ -1,0 +1,137 @@
+"""The known emitters, and the extreme-value rejector that says when a burst is none of them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..signals.arrays import BoolArray, Float32Array, FloatArray, IntArray
+from ..signals.errors import InputError
+
+NOISE, CARRIER = 0, 1  # feature columns
+ALLOWANCE = 0.7  # the power of noise's growth that scores forgive; in full it would excuse weak strangers
+KNEE = 4.0  # squared distance beyond which one kind of evidence counts less and less
+
+
+class Verdicts(NamedTuple):
+    """One entry per burst."""
+
+    nearest: IntArray
+    score: FloatArray
+    weak: BoolArray
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Features are mapped to a space made of blocks, one per kind of evidence, in which usual distances are about 1.
+
+    A burst's score against an emitter sums the evidence of each block. Weibull tails of held-out scores give the
+    outlier probability and the threshold.
+    """
+
+    names: list[str]
+    centroids: FloatArray  # (emitters, features)
+    counts: IntArray  # bursts behind each centroid
+    scales: FloatArray  # (emitters,) each emitter's spread, relative to the usual
+    shapes: FloatArray  # (emitters,) each emitter's Weibull shape, relative to the usual
+    origin: FloatArray  # (features,)
+    transform: FloatArray  # (features, dimensions)
+    blocks: IntArray  # (blocks + 1,) edges among the dimensions
+    noise_levels: FloatArray  # (levels,) rising
+    noise_growth: FloatArray  # (levels, blocks): how noise inflates squared distances
+    noise_fading: float = 1.0  # noisier than nearly all the training bursts
+    noise_limit: float = 1.0  # a noisier burst is undecided
+    weibull_shape: float = 1.0
+    weibull_scale: float = 1.0
+    threshold: float = 1.0
+    version: int = 1
+
+    def project(self, features: Float32Array) -> Float32Array:
+        return (features - self._origin) @ self._transform
+
+    @cached_property
+    def _origin(self) -> Float32Array:
+        return self.origin.astype(np.float32)
+
+    @cached_property
+    def _transform(self) -> Float32Array:
+        return self.transform.astype(np.float32)
+
+    @cached_property
+    def points(self) -> Float32Array:
+        return self.project(self.centroids.astype(np.float32))
+
+    def squared_distances(self, points: Float32Array, others: Float32Array) -> FloatArray:
+        """Shapes: (bursts, dimensions), (others, dimensions) -> (blocks, bursts, others)."""
+        # Centroids can lie hundreds of units apart, where float32 would lose the difference.
+        here, there = points.astype(float), others.astype(float)
+        squares = np.empty((len(self.blocks) - 1, len(here), len(there)))
+        for block, (start, stop) in enumerate(zip(self.blocks, self.blocks[1:], strict=False)):
+            a, b = here[:, start:stop], there[:, start:stop]
+            squares[block] = np.vecdot(a, a)[:, None] + np.vecdot(b, b) - 2 * a @ b.T
+        return np.maximum(squares, 0, out=squares)
+
+    def growth(self, noise: FloatArray) -> FloatArray:
+        """Shapes: (bursts,) -> (blocks, bursts, 1)."""
+        return np.array([np.interp(noise, self.noise_levels, column) for column in self.noise_growth.T])[:, :, None]
+
+    def evidence(self, features: Float32Array) -> FloatArray:
+        """Squared distance to each emitter, with noise allowed for. Shape: (blocks, bursts, emitters)."""
+        squares = self.squared_distances(self.project(features), self.points)
+        squares /= self.growth(features[:, NOISE]) ** ALLOWANCE * self.scales**2
+        return squares if (self.shapes == 1).all() else squares**self.shapes
+
+    def judge(self, features: Float32Array) -> Verdicts:
+        evidence, noise = self.evidence(features), features[:, NOISE]
+        scores = combine(evidence)
+        score, weak = scores.min(axis=1), noise > self.noise_limit
+        # A faded burst is called unknown only if it is still far out with twice its noise's effect forgiven.
+        if (faded := (score > self.threshold) & (noise > self.noise_fading)).any():
+            forgiven = evidence[:, faded] / self.growth(noise[faded]) ** (2 - ALLOWANCE)
+            weak[faded] |= combine(forgiven).min(axis=1) <= self.threshold
+        return Verdicts(scores.argmin(axis=1), score, weak)
+
+    def shape_scores(self, features: Float32Array) -> FloatArray | None:
+        """Scores with the carrier, the first block, left out. None where the network itself sees the carrier."""
+        return combine(self.evidence(features)[1:]).min(axis=1) if len(self.blocks) > 2 else None
+
+    def outlier_probability(self, score: FloatArray) -> FloatArray:
+        """Equation 12 of the PSGRNN paper: the share of known emitters' bursts that score lower."""
+        return -np.expm1(-((score / self.weibull_scale) ** self.weibull_shape))
+
+    def index_of(self, name: str) -> int:
+        if name not in self.names:
+            raise InputError(f"there is no emitter called {name[:80]!r}")
+        return self.names.index(name)
+
+    def with_emitter(self, name: str, features: Float32Array) -> "Gallery":
+        """Enrol an emitter, or replace the one of that name. Shape of `features`: (bursts, features)."""
+        points = self.project(features)
+        spread = combine(self.squared_distances(points, np.median(points, axis=0, keepdims=True)))[:, 0]
+        own = features[spread <= max(2 * float(np.median(spread)), self.threshold)]
+        others = self._keep([other != name for other in self.names])
+        return replace(
+            others,
+            names=[*others.names, name],
+            centroids=np.vstack([others.centroids, own.mean(axis=0)]),
+            counts=np.append(others.counts, len(own)),
+            # A centroid from few bursts is itself uncertain, and they span little drift.
+            scales=np.append(others.scales, np.median(self.scales) * np.sqrt(1 + 3 / len(own))),
+            shapes=np.append(others.shapes, 1.0),
+        )
+
+    def without(self, name: str) -> "Gallery":
+        if self.index_of(name) == 0 and len(self.names) == 1:
+            raise InputError("the last emitter cannot be removed")
+        return self._keep([other != name for other in self.names])
+
+    def _keep(self, kept: list[bool]) -> "Gallery":
+        columns = {field: getattr(self, field)[kept] for field in ("centroids", "counts", "scales", "shapes")}
+        names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
+        return replace(self, names=names, version=self.version + 1, **columns)
+
+
+def combine(squares: FloatArray) -> FloatArray:
+    """Sum the evidence over blocks, the first axis. Heavy tails keep one glitch from outweighing the rest."""
+    return KNEE * np.log((1 + squares / KNEE).prod(axis=0))

@@ -1,0 +1,158 @@
+"""A running model: its gallery, its worker, and the queue that batches for it."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from ..models.bundle import Bundle
+from ..models.decisions import Batch, decide
+from ..models.engines import Device
+from ..signals.arrays import Float32Array
+from ..signals.errors import InputError
+from ..signals.profile import Windows
+from .child import Child, WorkerLostError
+from .metrics import Metrics
+from .wire import pack
+
+MAX_BATCH_SAMPLES = 1 << 18
+MAX_QUEUED_SAMPLES = 1 << 22
+MAX_ATTEMPTS = 3  # of one batch, in case it is what kills the worker
+ANSWER_S = 60.0
+RESTART_S = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class BusyError(Exception):
+    """More is waiting than can be answered promptly."""
+
+
+class _Job(NamedTuple):
+    batch: Batch
+    done: asyncio.Future[Float32Array]
+
+
+class Model:
+    """Whenever the engine is free it takes all that is waiting. It never waits on a timer."""
+
+    def __init__(self, bundle: Bundle, device: Device, metrics: Metrics) -> None:
+        self.bundle, self.gallery = bundle, bundle.gallery
+        self.device: str = device
+        self.ready = False
+        self.queued_samples = 0
+        self._metrics = metrics
+        self._jobs: deque[_Job] = deque()
+        self._wake = asyncio.Event()
+        self._child: Child | None = None
+        self._tasks: list[asyncio.Task[None]] = []
+        self._asked_at: float | None = None
+
+    async def start(self) -> None:
+        await self._start_worker()
+        self._tasks = [asyncio.create_task(self._serve()), asyncio.create_task(self._watch())]
+
+    async def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        self._fail(list(self._jobs))
+        if self._child:
+            await self._child.stop()
+
+    def submit(self, batch: Batch, may_refuse: bool = False) -> asyncio.Future[Float32Array]:
+        """Decide the batch's records in place. The result has the features of each burst that has windows."""
+        if may_refuse and self.queued_samples > MAX_QUEUED_SAMPLES:
+            raise BusyError
+        job = _Job(batch, asyncio.get_running_loop().create_future())
+        self._jobs.append(job)
+        self.queued_samples += batch.windows.samples.size
+        self._wake.set()
+        return job.done
+
+    async def _start_worker(self) -> None:
+        self._child = await Child.start("inference_worker")
+        self._child.send(pack({"device": self.device}, [np.frombuffer(self.bundle.to_bytes(), np.uint8)]))
+        header = (await self._child.receive()).header
+        if "error" in header:
+            raise InputError(header["error"])
+        self.device, self.ready = header["device"], True
+
+    async def _restart_worker(self) -> None:
+        self.ready = False
+        self._metrics.worker_restarts.labels("inference").inc()
+        assert self._child
+        await self._child.stop()
+        try:
+            await self._start_worker()
+        except (WorkerLostError, InputError, OSError) as error:
+            log.error("the inference worker does not start: %s", error)
+            await asyncio.sleep(RESTART_S)
+
+    async def _watch(self) -> None:
+        """Have a dead worker replaced even when idle, and kill one that hangs."""
+        while True:
+            await asyncio.sleep(RESTART_S)
+            if self._asked_at is None:
+                self._wake.set()
+            elif time.monotonic() - self._asked_at > ANSWER_S and self._child:
+                self._child.kill()
+
+    async def _serve(self) -> None:
+        while True:
+            if not self._jobs:
+                await self._wake.wait()
+                self._wake.clear()
+            jobs, size = [], 0
+            while self._jobs and size < MAX_BATCH_SAMPLES:
+                jobs.append(self._jobs.popleft())
+                size += jobs[-1].batch.windows.samples.size
+            try:
+                await self._run(jobs)
+            except Exception:
+                log.exception("a batch failed")
+            finally:
+                self.queued_samples -= size
+                self._fail(jobs)
+
+    async def _run(self, jobs: list[_Job]) -> None:
+        nothing = Windows(np.zeros((0, 1), np.complex64), np.zeros(0, int), [])
+        windows = Windows.join([job.batch.windows for job in jobs] or [nothing])
+        request, started = pack({}, [windows.samples, windows.counts]), time.perf_counter()
+        for _ in range(MAX_ATTEMPTS):
+            assert self._child
+            self._child.send(request)
+            self._asked_at = time.monotonic()
+            try:
+                (features,) = (await self._child.receive()).arrays
+                break
+            except WorkerLostError:
+                self._asked_at = None
+                await self._restart_worker()
+            finally:
+                self._asked_at = None
+        else:
+            return
+        if jobs:
+            self._metrics.stage("inference").observe(time.perf_counter() - started)
+            self._answer(jobs, windows, features)
+
+    def _answer(self, jobs: list[_Job], windows: Windows, features: Float32Array) -> None:
+        records = [record for job in jobs for record in job.batch.records]
+        scored = [job.batch.windows.reasons.count(None) for job in jobs]
+        rates_hz = np.repeat([job.batch.rate_hz or np.nan for job in jobs], scored)
+        decide(records, windows.reasons, features, rates_hz, self.gallery, self.bundle.model_version)
+        self._metrics.count_decisions(records)
+        done = 0
+        for job, count in zip(jobs, scored, strict=True):
+            if not job.done.done():
+                job.done.set_result(features[done : done + count])
+            done += count
+
+    @staticmethod
+    def _fail(jobs: list[_Job]) -> None:
+        for job in jobs:
+            if not job.done.done():
+                job.done.set_exception(WorkerLostError())

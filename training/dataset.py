@@ -1,0 +1,143 @@
+"""Labelled bursts, windowed and in time order."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+
+import numpy as np
+
+from ..signals.arrays import BoolArray, FloatArray, IntArray
+from ..signals.detection.burst import Burst
+from ..signals.detection.detector import Spacing
+from ..signals.detection.spacing import survey
+from ..signals.errors import InputError
+from ..signals.formats.files import naming
+from ..signals.formats.recording import Capture, CutBursts, Recording
+from ..signals.formats.samples import sample_format
+from ..signals.frontend import scan
+from ..signals.profile import MAX_WINDOW, Profile, Windows, bursts_from_rows
+from ..signals.tuner import Band
+from .profiling import SURVEYED_PER_EMITTER, cut_profile, detected_profile
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Samples of one emitter from one file."""
+
+    emitter: str
+    origin: str
+    content: Recording | CutBursts
+    day: str = ""
+    receiver: str = ""
+
+    @property
+    def bands(self) -> list[Band]:
+        content = self.content
+        return [content.band] if isinstance(content, CutBursts) else [capture.band for capture in content.captures]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    profile: Profile
+    band: Band
+    windows: Windows
+    emitters: np.ndarray  # names, one per burst, like the arrays below
+    origins: np.ndarray  # files
+    starts: IntArray
+    snr_db: FloatArray  # NaN for bursts that came already cut
+
+    def __len__(self) -> int:
+        return len(self.emitters)
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(self.emitters.tolist()))
+
+    @property
+    def labels(self) -> IntArray:
+        index = {name: label for label, name in enumerate(self.names)}
+        return np.array([index[name] for name in self.emitters.tolist()], int)
+
+    def take(self, bursts: IntArray | BoolArray) -> "Dataset":
+        rows = np.arange(len(self))[bursts]
+        columns = {name: getattr(self, name)[rows] for name in ("emitters", "origins", "starts", "snr_db")}
+        return replace(self, windows=self.windows.take(rows), **columns)
+
+    def only(self, names: Collection[str]) -> "Dataset":
+        return self.take(np.isin(self.emitters, list(names)))
+
+    def time_shares(self) -> FloatArray:
+        """Where each burst lies among its emitter's, from 0 (first) to just under 1."""
+        labels, shares = self.labels, np.zeros(len(self))
+        order = np.argsort(labels, kind="stable")
+        counts = np.bincount(labels)
+        shares[order] = (np.arange(len(self)) - np.repeat(np.cumsum(counts) - counts, counts) + 0.5)
+        return shares / counts[labels]
+
+
+def build_dataset(pieces: Sequence[Piece], profile: Profile | None = None, band: Band | None = None) -> Dataset:
+    """Detect and window. Without a profile and a band, both are worked out from the pieces."""
+    if band is None:
+        band = Band()
+        for own in chain.from_iterable(piece.bands for piece in pieces):
+            band = band.filled_from(own)
+    for piece in pieces:
+        with naming(piece.origin):
+            for own in piece.bands:
+                own.require_rate_of(band)
+    profile = profile or _learn_profile(pieces, band)
+
+    parts, emitters, origins, starts, snr_db = [], [], [], [], []
+    for piece in pieces:
+        with naming(piece.origin):
+            if isinstance(piece.content, CutBursts):
+                parts += [profile.row_windows(rows) for rows in piece.content.batches()]
+                count, length = piece.content.rows.shape
+                starts += range(0, count * length, length)
+                snr_db += [np.nan] * count
+            else:
+                for bursts in _batches(piece.content, profile.spacing, band):
+                    parts.append(profile.windows(bursts))
+                    starts += [burst.start for burst in bursts]
+                    snr_db += [burst.snr_db for burst in bursts]
+        origins += [piece.origin] * (len(starts) - len(origins))
+        emitters += [piece.emitter] * (len(starts) - len(emitters))
+    if not starts:
+        raise InputError("no bursts were found; look at a file with `emitterwatch detect`")
+    return Dataset(profile, band, Windows.join(parts), *map(np.array, (emitters, origins, starts, snr_db)))
+
+
+def _batches(recording: Recording, spacing: Spacing, band: Band) -> Iterator[list[Burst]]:
+    for capture in recording.captures:
+        yield from scan(capture, spacing, band)
+
+
+def _learn_profile(pieces: Sequence[Piece], band: Band) -> Profile:
+    cut = [piece.content.rows for piece in pieces if isinstance(piece.content, CutBursts)]
+    if len(cut) == len(pieces) and len({rows.shape[1] for rows in cut}) == 1 and cut[0].shape[1] <= MAX_WINDOW:
+        for piece in pieces:
+            with naming(piece.origin):
+                assert isinstance(piece.content, CutBursts)
+                Profile("cut", cut[0].shape[1], 0).row_windows(next(piece.content.batches()))
+        return cut_profile(cut)
+
+    def captures(piece: Piece) -> list[Capture]:
+        if isinstance(piece.content, Recording):
+            return piece.content.captures
+        return [Capture(next(piece.content.batches()).view(np.uint8).ravel(), sample_format("cf32"), band)]
+
+    def bursts(piece: Piece) -> Iterator[Burst]:
+        with naming(piece.origin):
+            if isinstance(piece.content, Recording):
+                yield from chain.from_iterable(_batches(piece.content, spacing, band))
+            else:
+                yield from bursts_from_rows(next(piece.content.batches()))
+
+    # Rows need no rate, so survey them as if at the one that sensors are usually recorded at.
+    survey_band = band.filled_from(Band(250e3)) if len(cut) == len(pieces) else band
+    spacing = survey(chain.from_iterable(map(captures, pieces)), survey_band)
+    by_emitter: dict[str, list[Piece]] = {}
+    for piece in pieces:
+        by_emitter.setdefault(piece.emitter, []).append(piece)
+    samples = [list(islice(chain.from_iterable(map(bursts, own)), SURVEYED_PER_EMITTER)) for own in by_emitter.values()]
+    return detected_profile(samples, spacing)

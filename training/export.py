@@ -1,0 +1,53 @@
+"""A trained module as a bundle."""
+
+import copy
+import logging
+import warnings
+
+import numpy as np
+import safetensors.numpy
+import torch
+
+from ..models.bundle import Bundle
+from ..models.fingerprinter import Fingerprinter, as_tensor
+from .trainer import Trained
+
+SELF_TEST_WINDOWS = 16
+
+
+def to_onnx(module: Fingerprinter) -> bytes:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    example = torch.randn(3, len(module.reference.waveform), 2)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            module,
+            (example,),
+            input_names=["windows"],
+            output_names=["features"],
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # stack traces, which name the trainer's files
+    return model.SerializeToString()
+
+
+def to_bundle(trained: Trained) -> Bundle:
+    module = copy.deepcopy(trained.module).cpu().eval()
+    samples = trained.data.windows.samples
+    windows = samples[np.linspace(0, len(samples) - 1, SELF_TEST_WINDOWS).astype(int)]
+    with torch.no_grad():
+        features = module(as_tensor(windows)).numpy()
+    return Bundle(
+        trained.data.profile,
+        trained.data.band,
+        module.describe(),
+        safetensors.numpy.save(module.weights()),
+        to_onnx(module),
+        {"windows": windows.view(np.float32), "features": features},
+        trained.gallery,
+        trained.report,
+    )

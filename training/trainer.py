@@ -1,0 +1,143 @@
+"""From a labelled data set to a network and its gallery."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..models.fingerprinter import Fingerprinter, as_tensor
+from ..models.fitting import FOLDS, Examples, calibrated, find_strays, fit_gallery, fit_paper_gallery
+from ..models.gallery import NOISE, Gallery
+from ..signals.arrays import Complex64Array, Float32Array, group_means
+from ..signals.errors import InputError
+from .augment import other_channel, with_noise
+from .dataset import Dataset
+from .default_method import ROUNDS, fit_default
+from .loop import Run
+from .psgrnn.method import Recipe, fit_psgrnn
+from .reference import learn_reference
+
+MIN_BURSTS = FOLDS
+CARRIER_DRIFT_HZ = 2500.0  # what a cheap sensor's resonator wanders in hours
+MAX_CARRIER_DRIFT = 0.01  # cycles per sample
+SAME_ROOM_SHARE = 0.6  # of the false unknowns allowed; where echoes matter, other days bring the rest
+EXTRA_NOISE = (0.5, 1.5, 4, 10, 30, 100)  # times the usual noise
+BATCH_SAMPLES = 1 << 17
+
+
+@dataclass(frozen=True)
+class Trained:
+    module: Fingerprinter
+    gallery: Gallery
+    data: Dataset  # without the bursts that were set aside
+    report: dict[str, Any]
+    softmax: nn.Module | None = None
+
+    def run(self, windows: Complex64Array) -> Float32Array:
+        return features_of(self.module, windows)
+
+
+@torch.no_grad()
+def features_of(
+    module: Fingerprinter, windows: Complex64Array, change: Callable[[Tensor], Tensor] = lambda same: same
+) -> Float32Array:
+    device = module.eval().aligner.ticks.device
+    parts = torch.view_as_complex(as_tensor(windows)).split(max(1, BATCH_SAMPLES // windows.shape[1]))
+    return torch.cat([module(torch.view_as_real(change(part.to(device)))) for part in parts]).cpu().numpy()
+
+
+def _burst_features(module: Fingerprinter, data: Dataset, **change: Callable[[Tensor], Tensor]) -> Float32Array:
+    return group_means(features_of(module, data.windows.samples, **change), data.windows.counts)
+
+
+def _require_enough(data: Dataset, names: list[str]) -> None:
+    for name in names:
+        if (count := int((data.emitters == name).sum())) < MIN_BURSTS:
+            raise InputError(f"{name} has {count} usable bursts; record at least {MIN_BURSTS}, and better ten")
+
+
+def _without_strays(data: Dataset, device: str) -> tuple[Dataset, list[dict[str, Any]]]:
+    """Set aside what cannot be windowed, and what disagrees with its folder in carrier or physical measures."""
+    reasons = np.array(data.windows.reasons, object)
+    usable = np.flatnonzero(data.windows.counts)
+    clean = data.take(usable)
+    _require_enough(clean, data.names)
+    probe = Fingerprinter(learn_reference(clean.windows.samples, data.profile.lead)).to(device)
+    measured = _burst_features(probe, clean)[:, : probe.columns["measures"][1]]
+    reasons[usable[find_strays(measured, clean.labels)]] = "unlike the rest of its emitter's"
+    aside = [
+        {"emitter": str(data.emitters[i]), "file": str(data.origins[i]), "start": int(data.starts[i]), "reason": why}
+        for i, why in enumerate(reasons)
+        if why
+    ]
+    kept = data.take(np.array([not why for why in reasons]))
+    _require_enough(kept, data.names)
+    return kept, aside
+
+
+def train(
+    data: Dataset,
+    run: Run,
+    false_unknown_rate: float = 0.05,
+    paper: Recipe | None = None,
+    rounds: int = ROUNDS,
+    after_epoch: Callable[[Fingerprinter, nn.Module], None] | None = None,
+) -> Trained:
+    """The default method, or PSGRNN by the `paper` recipe. Each emitter's last quarter is kept from the network."""
+    if not 0 < false_unknown_rate <= 0.5:
+        raise InputError(f"the false-unknown rate is a share above 0 and up to 0.5, not {false_unknown_rate}")
+    data, aside = _without_strays(data, run.device)
+    early = data.time_shares() < 1 - 1 / FOLDS
+    seen = data.take(early)
+    reference = learn_reference(seen.windows.samples, data.profile.lead)
+    torch.manual_seed(run.seed)
+    softmax = None
+    if paper:
+        module = Fingerprinter(reference, "psgrnn", width=paper.width, complex_valued=paper.complex_valued)
+        watch = after_epoch and (lambda head: after_epoch(module, head))
+        window_labels = np.repeat(seen.labels, seen.windows.counts)
+        softmax = fit_psgrnn(module.to(run.device), seen.windows.samples, window_labels, paper, run, watch)
+        gallery = _paper_gallery(module, softmax, seen)
+        gallery = calibrated(gallery, gallery.judge(_burst_features(module, data.take(~early))).score, false_unknown_rate)
+    else:
+        module = Fingerprinter(reference).to(run.device)
+        fit_default(module, seen.windows, seen.labels, run, rounds)
+        torch.manual_seed(run.seed)
+        drift = min(CARRIER_DRIFT_HZ / data.band.rate_hz, MAX_CARRIER_DRIFT) if data.band.rate_hz else 0.0
+        rate = false_unknown_rate * (SAME_ROOM_SHARE if reference.dispersive else 1)
+        gallery = fit_gallery(examples_of(module, data), module.columns, rate, drift)
+    report = {
+        "seed": run.seed,
+        "false_unknown_rate": false_unknown_rate,
+        "bursts": dict(zip(data.names, np.bincount(data.labels).tolist(), strict=True)),
+        "set_aside": aside,
+        **({"recipe": asdict(paper)} if paper else {}),
+    }
+    return Trained(module, gallery, data, report, softmax)
+
+
+def examples_of(module: Fingerprinter, data: Dataset) -> Examples:
+    features = _burst_features(module, data)
+    usual = max(float(np.median(features[:, NOISE])), 1e-4)
+    noisier = np.stack([_burst_features(module, data, change=lambda x, k=k: with_noise(x, k * usual)) for k in EXTRA_NOISE])
+    nuisance = (noisier[1] - features) / 2
+    if module.reference.dispersive:
+        echoed = _burst_features(module, data, change=lambda x: other_channel(x, module.reference))
+        nuisance += 1.4 * (echoed - features)
+    return Examples(data.names, data.labels, (data.time_shares() * FOLDS).astype(int), features, noisier, nuisance)
+
+
+def _paper_gallery(module: Fingerprinter, softmax: nn.Module, seen: Dataset) -> Gallery:
+    """The paper keeps only the training bursts that its softmax layer names correctly."""
+    features, labels, columns = _burst_features(module, seen), seen.labels, module.columns["embedding"]
+    right = known_logits(softmax, features[:, slice(*columns)], len(seen.names)).argmax(axis=1) == labels
+    right |= np.bincount(labels, right)[labels] < 2  # a network too young to name an emitter still needs its centroid
+    return fit_paper_gallery(seen.names, features[right], labels[right], columns)
+
+
+@torch.no_grad()
+def known_logits(softmax: nn.Module, embeddings: Float32Array, classes: int) -> Float32Array:
+    return softmax(torch.tensor(embeddings, device=next(softmax.parameters()).device))[:, :classes].cpu().numpy()
