@@ -1,5 +1,6 @@
 """The CvCNN of Table 1 in the PSGRNN paper."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -7,6 +8,18 @@ from .complex_ops import ComplexConv
 
 DROPOUT = 0.1  # the paper gives no rate
 EMBEDDING = 128
+
+
+class _ByteDropout(nn.Module):
+    """Dropout that spends one random byte per value, since drawing the mask otherwise outlasts the convolutions."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if not self.training:
+            return maps
+        words = torch.empty(-(-maps.numel() // 8), dtype=torch.int64, device=maps.device).random_(-(2**63), None)
+        dropped = round(256 * DROPOUT)
+        kept = words.view(torch.uint8)[: maps.numel()].view(maps.shape) >= dropped
+        return maps * kept.to(maps.dtype).mul_(256 / (256 - dropped))
 
 
 class _RowConv(nn.Module):
@@ -29,7 +42,7 @@ class Table1CvCNN(nn.Module):
         layers: list[nn.Module] = []
         for inputs, outputs in zip([1, *channels], channels, strict=False):
             conv = ComplexConv(inputs, outputs, 3, padding=1) if complex_valued else _RowConv(inputs, outputs)
-            layers += [conv, nn.BatchNorm1d(2 * outputs), nn.ReLU(), nn.Dropout(DROPOUT), nn.MaxPool1d(2)]
+            layers += [conv, nn.BatchNorm1d(2 * outputs), nn.ReLU(inplace=True), _ByteDropout(), nn.MaxPool1d(2)]
         self.convolutions = nn.Sequential(*layers[:-1])
         self.flat_size = channels[-1] * (length // 16)
         sizes = [self.flat_size, max(8, round(1024 * width)), max(8, round(512 * width)), EMBEDDING]

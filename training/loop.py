@@ -45,4 +45,5 @@ class Run:
         self.curves.setdefault(curve, []).append(value)
 
     def mixed_precision(self) -> torch.autocast:
-        return torch.autocast(self.device, torch.bfloat16, enabled=self.device == "cuda")
+        native = self.device == "cuda" or bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
+        return torch.autocast(self.device, torch.bfloat16, enabled=native)

@@ -59,7 +59,7 @@ def _require_enough(data: Dataset, names: list[str]) -> None:
             raise InputError(f"{name} has {count} usable bursts; record at least {MIN_BURSTS}, and better ten")
 
 
-def _without_strays(data: Dataset, device: str) -> tuple[Dataset, list[dict[str, Any]]]:
+def without_strays(data: Dataset, device: str) -> tuple[Dataset, list[dict[str, Any]]]:
     """Set aside what cannot be windowed, and what disagrees with its folder in carrier or physical measures."""
     reasons = np.array(data.windows.reasons, object)
     usable = np.flatnonzero(data.windows.counts)
@@ -89,7 +89,7 @@ def train(
     """The default method, or PSGRNN by the `paper` recipe. Each emitter's last quarter is kept from the network."""
     if not 0 < false_unknown_rate <= 0.5:
         raise InputError(f"the false-unknown rate is a share above 0 and up to 0.5, not {false_unknown_rate}")
-    data, aside = _without_strays(data, run.device)
+    data, aside = without_strays(data, run.device)
     early = data.time_shares() < 1 - 1 / FOLDS
     seen = data.take(early)
     reference = learn_reference(seen.windows.samples, data.profile.lead)
