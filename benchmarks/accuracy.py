@@ -28,9 +28,9 @@ EPOCHS = {"ble": 150, "sl109h": 20, "sl109h-any-carrier": 20, "adsb": 40, "wifi"
 COLUMNS = ("auroc", "missed_at_5_percent", "false_unknown_rate", "nearest_accuracy", "average_accuracy", "seconds")
 
 
-def measure(name, index, method, run, dev):
-    training, test = task(name, index, dev)
-    recipe = Recipe(epochs=EPOCHS[name])
+def measure(name, index, method, run, options):
+    training, test = task(name, index, options.dev)
+    recipe = Recipe(options.width, options.epochs or EPOCHS[name])
     if method not in RIVALS:
         trained = train(training, run, paper=recipe if method == "psgrnn" else None)
         figures = evaluate(trained, trained.gallery, test).figures()
@@ -67,6 +67,8 @@ def main():
     parser.add_argument("--tasks", default=",".join(COUNTS))
     parser.add_argument("--methods", default=",".join(["default", "psgrnn", *RIVALS]))
     parser.add_argument("--only", help="partitions or seeds, such as 0,8")
+    parser.add_argument("--width", type=float, default=Recipe.width)
+    parser.add_argument("--epochs", type=int)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--dev", action="store_true", help="use no test data, for tuning")
     parser.add_argument("--out", type=Path, default=Path("results/accuracy"))
@@ -81,7 +83,7 @@ def main():
             for index in map(int, options.only.split(",")) if options.only else range(0, COUNTS[name], step):
                 if not (path := folder / f"{name}_{index}_{method}.json").exists():
                     started = time.perf_counter()
-                    results = measure(name, index, method, Run(device=options.device), options.dev)
+                    results = measure(name, index, method, Run(device=options.device), options)
                     seconds = time.perf_counter() - started
                     path.write_text(json.dumps({key: {**own, "seconds": seconds} for key, own in results.items()}))
     table(folder)

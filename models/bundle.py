@@ -20,6 +20,7 @@ from ..signals.tuner import Band
 from .gallery import Gallery
 
 FORMAT = 1
+SHIPPED = Path(__file__).parent / "shipped"
 MAX_BYTES = 1 << 31  # unpacked; the paper's full network takes half of this
 
 
@@ -83,11 +84,11 @@ class Bundle:
             return Bundle.read(file)
 
     @staticmethod
-    def read(file: io.BufferedIOBase) -> "Bundle":
+    def read(file: io.BufferedIOBase, max_bytes: int = MAX_BYTES) -> "Bundle":
         try:
             with zipfile.ZipFile(file) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                    raise TooLargeError(f"the bundle unpacks to more than {MAX_BYTES >> 30} GiB")
+                if sum(member.file_size for member in archive.infolist()) > max_bytes:
+                    raise TooLargeError(f"the bundle unpacks to more than {max_bytes >> 20} MiB")
                 manifest = json.loads(archive.read("manifest.json"))
                 if manifest["format"] != FORMAT:
                     raise InputError(f"the bundle has format {manifest['format']}; upgrade emitterwatch to read it")
@@ -105,6 +106,12 @@ class Bundle:
             raise
         except Exception as error:  # zipfile, json and safetensors each have their own
             raise InputError(f"the bundle is damaged, or is no bundle: {str(error)[:120]}") from error
+
+
+def locate(name: str | Path) -> Path:
+    """A bundle's path. `demo` and `adsb` name the shipped ones, unless a file has that name."""
+    path = Path(name).expanduser()
+    return SHIPPED / f"{name}.bundle" if str(name) in ("demo", "adsb") and not path.is_file() else path
 
 
 def gallery_to_bytes(gallery: Gallery) -> bytes:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..signals.arrays import Complex64Array, Float32Array, FloatArray, decibels
 from ..signals.detection.burst import Burst
+from ..signals.finding import describe
 from ..signals.formats.recording import CutBursts, Recording
 from ..signals.frontend import Progress, scan
 from ..signals.profile import Profile, Windows
@@ -21,16 +22,6 @@ TOO_WEAK = "too weak"
 _UNSCORED = {"decision": "undecided", "emitter": None, "nearest": None, "outlier_probability": None, "outlier_score": None}
 
 
-def describe(burst: Burst, rate_hz: float) -> Record:
-    return {
-        "start": burst.start,
-        "length": burst.length,
-        "snr_db": round(burst.snr_db, 2),
-        "carrier_offset_hz": round(burst.carrier * rate_hz, 1),
-        "claimed_id": burst.claimed_id,
-    }
-
-
 @dataclass(frozen=True)
 class Batch:
     """Bursts ready for an engine. Those that came already cut have no SNR or carrier until it has measured them."""
@@ -38,17 +29,18 @@ class Batch:
     records: list[Record]
     windows: Windows
     rate_hz: float | None
+    origins: Sequence[Burst] | Complex64Array = ()
 
     @staticmethod
-    def detected(bursts: Sequence[Burst], profile: Profile, rate_hz: float) -> "Batch":
-        return Batch([describe(burst, rate_hz) for burst in bursts], profile.windows(bursts), rate_hz)
+    def detected(bursts: Sequence[Burst], profile: Profile, rate_hz: float | None) -> "Batch":
+        return Batch([describe(burst, rate_hz) for burst in bursts], profile.windows(bursts), rate_hz, bursts)
 
     @staticmethod
     def cut(rows: Complex64Array, profile: Profile, rate_hz: float | None, first_row: int = 0) -> "Batch":
         count, length = rows.shape
         blank = {"length": length, "snr_db": None, "carrier_offset_hz": None, "claimed_id": None}
         records = [{"start": row * length, **blank} for row in range(first_row, first_row + count)]
-        return Batch(records, profile.row_windows(rows), rate_hz)
+        return Batch(records, profile.row_windows(rows), rate_hz, rows)
 
 
 def batches(
@@ -64,11 +56,10 @@ def batches(
             if advance:
                 advance(rows.size)
         return
-    for capture in content.captures:
-        if not resample:
-            capture.band.require_rate_of(band, "; if that is right, ask for resampling (--resample, or ?resample=true)")
-        for bursts in scan(capture, profile.spacing, band, advance):
-            yield Batch.detected(bursts, profile, band.filled_from(capture.band).rate_hz or 1.0)
+    for capture in () if resample else content.captures:
+        capture.band.require_rate_of(band, "; if that is right, ask for resampling (--resample, or ?resample=true)")
+    for bursts, rate_hz in scan(content, profile.spacing, band, advance):
+        yield Batch.detected(bursts, profile, rate_hz)
 
 
 def decide(

@@ -78,7 +78,7 @@ def _geometry(examples: Examples, rows: BoolArray, columns: dict[str, tuple[int,
         block = _whitening(residuals[part], centroids[part], examples.nuisance[part].astype(float))
         transform[start:stop, edge : edge + stop - start] = block
     return Gallery(
-        *(examples.names, centroids, np.bincount(labels), np.ones(classes), np.ones(classes)),
+        *(examples.names, centroids, centroids, np.bincount(labels), np.ones(classes), np.ones(classes)),
         *(centroids.mean(axis=0), transform, edges, np.zeros(1), np.ones((1, len(columns)))),
     )
 
@@ -149,6 +149,6 @@ def fit_paper_gallery(
     distances = np.linalg.norm((features - centroids[labels]) @ transform, axis=1)
     shapes, scales = np.array([fit_weibull(distances[labels == label]) for label in range(len(names))]).T
     return Gallery(
-        *(names, centroids, np.bincount(labels), scales, shapes / np.median(shapes), centroids.mean(axis=0)),
+        *(names, centroids, centroids, np.bincount(labels), scales, shapes / np.median(shapes), centroids.mean(axis=0)),
         *(transform, np.array([0, transform.shape[1]]), np.zeros(1), np.ones((1, 1))),
     )

@@ -11,6 +11,7 @@ from ..signals.errors import InputError
 
 NOISE, CARRIER = 0, 1  # feature columns
 ALLOWANCE = 0.7  # the power of noise's growth that scores forgive; in full it would excuse weak strangers
+MAX_NAME = 128
 KNEE = 4.0  # squared distance beyond which one kind of evidence counts less and less
 
 
@@ -32,6 +33,7 @@ class Gallery:
 
     names: list[str]
     centroids: FloatArray  # (emitters, features)
+    anchors: FloatArray  # the centroids as trained or enrolled, before any drift was followed
     counts: IntArray  # bursts behind each centroid
     scales: FloatArray  # (emitters,) each emitter's spread, relative to the usual
     shapes: FloatArray  # (emitters,) each emitter's Weibull shape, relative to the usual
@@ -107,29 +109,43 @@ class Gallery:
 
     def with_emitter(self, name: str, features: Float32Array) -> "Gallery":
         """Enrol an emitter, or replace the one of that name. Shape of `features`: (bursts, features)."""
+        features = features[features[:, NOISE] <= self.noise_limit] if len(features) else features
+        if not len(features):
+            raise InputError("there are no usable bursts to enrol from: all are too weak, too short or cut")
         points = self.project(features)
         spread = combine(self.squared_distances(points, np.median(points, axis=0, keepdims=True)))[:, 0]
         own = features[spread <= max(2 * float(np.median(spread)), self.threshold)]
-        others = self._keep([other != name for other in self.names])
+        others = self.keeping([other != name for other in self.names])
         return replace(
             others,
             names=[*others.names, name],
             centroids=np.vstack([others.centroids, own.mean(axis=0)]),
+            anchors=np.vstack([others.anchors, own.mean(axis=0)]),
             counts=np.append(others.counts, len(own)),
             # A centroid from few bursts is itself uncertain, and they span little drift.
             scales=np.append(others.scales, np.median(self.scales) * np.sqrt(1 + 3 / len(own))),
             shapes=np.append(others.shapes, 1.0),
         )
 
+    def renamed(self, name: str, new_name: str) -> "Gallery":
+        names = [new_name if row == self.index_of(name) else other for row, other in enumerate(self.names)]
+        return replace(self, names=names, version=self.version + 1)
+
     def without(self, name: str) -> "Gallery":
         if self.index_of(name) == 0 and len(self.names) == 1:
             raise InputError("the last emitter cannot be removed")
-        return self._keep([other != name for other in self.names])
+        return self.keeping([other != name for other in self.names])
 
-    def _keep(self, kept: list[bool]) -> "Gallery":
-        columns = {field: getattr(self, field)[kept] for field in ("centroids", "counts", "scales", "shapes")}
+    def keeping(self, kept: list[bool]) -> "Gallery":
+        columns = {field: getattr(self, field)[kept] for field in ("centroids", "anchors", "counts", "scales", "shapes")}
         names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
         return replace(self, names=names, version=self.version + 1, **columns)
+
+
+def checked_name(name: str) -> str:
+    if not 0 < len(name := name.strip()) <= MAX_NAME or not name.isprintable() or name in (".", ".."):
+        raise InputError(f"a name has 1 to {MAX_NAME} printable characters, and is more than dots")
+    return name
 
 
 def combine(squares: FloatArray) -> FloatArray:

@@ -1,14 +1,16 @@
 """Live bursts as they travel from an ingest worker: windowed, and with their raw samples as evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..models.decisions import Batch, Record
+from ..models.bundle import Bundle
+from ..models.decisions import Batch, Record, batches
 from ..signals.arrays import Complex64Array
 from ..signals.detection.burst import Burst
+from ..signals.formats.recording import CutBursts, Recording
 from ..signals.profile import Profile, Windows
 
 MAX_KEPT_TRAIN = 1 << 17
@@ -31,7 +33,10 @@ class Example:
     def windows(self, profile: Profile, flaw: str | None = None) -> Windows:
         if self.lead < 0 and profile.fits(len(self.samples)):
             return profile.row_windows(self.samples[None])
-        return profile.windows([Burst(0, self.length, 0, 0, self.samples, max(self.lead, 0), self.length, flaw)])
+        return profile.windows([self.burst(flaw)])
+
+    def burst(self, flaw: str | None = None) -> Burst:
+        return Burst(0, self.length, 0, 0, self.samples, max(self.lead, 0), self.length, flaw)
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,12 @@ class Heard:
     batch: Batch
     examples: list[Example]
     model: str  # the version whose profile made the windows
+
+    @staticmethod
+    def of(batch: Batch, profile: Profile, model: str) -> "Heard":
+        origins = batch.origins
+        examples = [Example.of(o, profile) if isinstance(o, Burst) else Example(o, -1, len(o)) for o in origins]
+        return Heard(batch, examples, model)
 
     @staticmethod
     def join(parts: Sequence["Heard"]) -> "Heard":
@@ -70,3 +81,9 @@ class Heard:
             done += size
         batch = Batch(records, Windows(samples, counts, header["reasons"]), header["rate_hz"])
         return Heard(batch, examples, header["model"])
+
+
+def heard_in(content: Recording | CutBursts, bundle: Bundle, resample: bool, keep: bool) -> Iterator[Heard]:
+    """The bursts of a request, with their examples only if they are to be kept."""
+    for batch in batches(content, bundle.profile, bundle.band, resample):
+        yield Heard.of(batch, bundle.profile, bundle.model_version) if keep else Heard(batch, [], bundle.model_version)

@@ -33,6 +33,7 @@ class BusyError(Exception):
 
 class _Job(NamedTuple):
     batch: Batch
+    counted: bool
     done: asyncio.Future[Float32Array]
 
 
@@ -42,8 +43,9 @@ class Model:
     def __init__(self, bundle: Bundle, device: Device, metrics: Metrics) -> None:
         self.bundle, self.gallery = bundle, bundle.gallery
         self.device: str = device
-        self.ready = False
+        self.ready = self._stopped = False
         self.queued_samples = 0
+        self.users = 0
         self._metrics = metrics
         self._jobs: deque[_Job] = deque()
         self._wake = asyncio.Event()
@@ -56,17 +58,30 @@ class Model:
         self._tasks = [asyncio.create_task(self._serve()), asyncio.create_task(self._watch())]
 
     async def stop(self) -> None:
+        self._stopped = True
         for task in self._tasks:
             task.cancel()
         self._fail(list(self._jobs))
         if self._child:
             await self._child.stop()
 
-    def submit(self, batch: Batch, may_refuse: bool = False) -> asyncio.Future[Float32Array]:
-        """Decide the batch's records in place. The result has the features of each burst that has windows."""
-        if may_refuse and self.queued_samples > MAX_QUEUED_SAMPLES:
+    def __enter__(self) -> "Model":
+        """Keeps a model that has been replaced running for a request that began on it."""
+        self.users += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.users -= 1
+
+    def require_room(self) -> None:
+        if self.queued_samples > MAX_QUEUED_SAMPLES:
             raise BusyError
-        job = _Job(batch, asyncio.get_running_loop().create_future())
+
+    def submit(self, batch: Batch, counted: bool = True) -> asyncio.Future[Float32Array]:
+        """Decide the batch's records in place. The result has the features of each burst that has windows."""
+        if self._stopped:
+            raise WorkerLostError
+        job = _Job(batch, counted, asyncio.get_running_loop().create_future())
         self._jobs.append(job)
         self.queued_samples += batch.windows.samples.size
         self._wake.set()
@@ -144,7 +159,8 @@ class Model:
         scored = [job.batch.windows.reasons.count(None) for job in jobs]
         rates_hz = np.repeat([job.batch.rate_hz or np.nan for job in jobs], scored)
         decide(records, windows.reasons, features, rates_hz, self.gallery, self.bundle.model_version)
-        self._metrics.count_decisions(records)
+        self._metrics.batch_size.observe(len(records))
+        self._metrics.count_decisions([record for job in jobs if job.counted for record in job.batch.records])
         done = 0
         for job, count in zip(jobs, scored, strict=True):
             if not job.done.done():

@@ -14,7 +14,7 @@ from ..signals.detection.burst import Burst
 from ..signals.errors import InputError
 from ..signals.profile import Profile
 from ..signals.tuner import Band
-from .heard import Example, Heard
+from .heard import Heard
 from .listener import Listener
 from .sources.base import Packet
 from .sources.url import SourceUrl
@@ -118,8 +118,7 @@ class Ingest:
         listener, parts = self._listener, []
         rate_hz = self._band.filled_from(listener.band).rate_hz or 1
         if bursts := [burst for burst in found if isinstance(burst, Burst)]:
-            examples = [Example.of(burst, profile) for burst in bursts]
-            parts.append(Heard(Batch.detected(bursts, profile, rate_hz), examples, model))
+            parts.append(Heard.of(Batch.detected(bursts, profile, rate_hz), profile, model))
         packets = [packet.samples for packet in found if isinstance(packet, Packet)]
         start = listener.position - sum(map(len, packets))
         for samples in packets:
@@ -127,7 +126,7 @@ class Ingest:
                 listener.band.require_rate_of(self._band)
                 batch = Batch.cut(samples[None], profile, rate_hz)
                 batch.records[0]["start"] = start
-                parts.append(Heard(batch, [Example(samples, -1, len(samples))], model))
+                parts.append(Heard.of(batch, profile, model))
             except InputError as error:
                 listener.status.error = str(error)
                 listener.status.counts["garbage"] += 1

@@ -39,7 +39,7 @@ class Listener:
         self.tap: Callable[[Complex64Array], None] | None = None  # sees every sample as it came in
         self.position = 0  # samples since the stream began, lost ones included
         self.band = Band()
-        self._url, self._wanted, self._spacing = url, wanted, spacing
+        self._url, self.wanted, self._spacing = url, wanted, spacing
         self._source: Source | None = None
         self._frontend: Frontend | None = None
         self._after_break = False
@@ -96,14 +96,14 @@ class Listener:
         if (wait_s := self._retry_at - time.monotonic()) > 0:
             time.sleep(min(wait_s, POLL_S))
             return False
-        self._source = self._url.open(self._wanted)
+        self._source = self._url.open(self.wanted)
         self._tune(self._source.band)
         self.status.details = getattr(self._source, "details", {})
         self._heard_at = time.monotonic()
         return True
 
     def _tune(self, band: Band) -> None:
-        self.band = band.filled_from(self._wanted)
+        self.band = band.filled_from(self.wanted)
         self.status.rate_hz, self.status.centre_hz = self.band.rate_hz, self.band.centre_hz
 
     def _marked(self, bursts: list[Burst]) -> list[Burst]:
@@ -118,7 +118,7 @@ class Listener:
                 return self._push(event) if len(event) else []
             case Packet():
                 self._heard(len(event.samples))
-                return [event]
+                return [event.burst] if event.burst else [event]
             case Gap():
                 bursts = self.flush(broken=event.overflow)
                 counts["overflows"] += event.overflow
@@ -153,7 +153,7 @@ class Listener:
             return bursts
         try:
             if self._frontend is None:
-                self._frontend = Frontend(self._spacing, self.band, self._wanted, self.position, self._source.quantum)
+                self._frontend = Frontend(self._spacing, self.band, self.wanted, self.position, self._source.quantum)
                 self._segment_start = self.position
         except InputError as error:
             # Tuned out of the model's reach. Stay connected, as only a tag will say when it is tuned back.

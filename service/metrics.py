@@ -48,7 +48,7 @@ class Metrics(Collector):
         self.mismatches = Counter("mismatches", "Bursts whose fingerprint disagrees with their claimed id", **common)
         self.refusals = Counter("requests_refused", "Requests answered 429 or 503", **common)
         self._decisions = Counter("decisions", "Bursts decided", ["decision"], **common)
-        self._batch = Histogram("batch_size", "Bursts per engine call", buckets=[4**k for k in range(7)], **common)
+        self.batch_size = Histogram("batch_size", "Bursts per engine call", buckets=[4**k for k in range(7)], **common)
         seconds = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
         stages = Histogram("stage_seconds", "Time in each stage", ["stage"], buckets=seconds, **common)
         self._stages = {stage: stages.labels(stage) for stage in ("inference", "store", "burst_to_decision")}
@@ -63,7 +63,8 @@ class Metrics(Collector):
         return self._stages[name]
 
     def count_decisions(self, records: Sequence[Record]) -> None:
-        self._batch.observe(len(records))
+        if not records:
+            return
         for decision, count in Tally([record["decision"] for record in records]).items():
             self._by_decision[decision].inc(count)
         snr_db = [record["snr_db"] for record in records if record["snr_db"] is not None]

@@ -6,11 +6,14 @@ from typing import Literal
 
 import numpy as np
 
+from .adsb.frames import FRAME_S, require_adsb_rate
+from .adsb.windows import without_data
 from .arrays import Complex64Array, IntArray, slices
 from .detection.burst import BLOCK, CUT_SHORT, OVERLAP, Burst, rising_edges
 from .detection.detector import Spacing, require_finite
 from .errors import InputError
 from .pulses import find_pulses
+from .tuner import Band
 
 MAX_WINDOW = 8192
 MAX_WINDOWS_PER_BURST = 128
@@ -19,6 +22,7 @@ MIN_POWER = 1e-24
 
 TOO_SHORT = "too short"
 NO_SIGNAL = "no signal"
+NO_FRAME = "not an ADS-B frame"
 
 
 @dataclass(frozen=True)
@@ -54,9 +58,10 @@ class Profile:
     `cut`: the user cut the bursts, and each whole row is a window.
     `packet`: one window from the start of each burst.
     `pulses`: one window per pulse. None reaches a second pulse, since the spacing of pulses carries the bits.
+    `adsb`: one window per frame, with the decoded data taken out.
     """
 
-    kind: Literal["cut", "packet", "pulses"]
+    kind: Literal["cut", "packet", "pulses", "adsb"]
     window: int
     lead: int  # samples of a window that come before the turn-on
     gap: int = Spacing.gap
@@ -68,14 +73,20 @@ class Profile:
         if not (16 <= self.window <= MAX_WINDOW and 0 <= self.lead < self.window and self.gap > 0):
             raise InputError(f"a window must hold 16 to {MAX_WINDOW} samples, not {self.window}")
 
+    @staticmethod
+    def for_adsb(band: Band) -> "Profile":
+        return Profile("adsb", round(FRAME_S * require_adsb_rate(band.rate_hz)), 0)
+
     @property
     def spacing(self) -> Spacing:
+        if self.kind == "adsb":
+            return Spacing(adsb=True)
         tail = {"cut": self.window // 4, "packet": 0, "pulses": self.window - self.lead - self.pulse}[self.kind]
         return Spacing(self.gap, self.kind == "pulses", max(Spacing.pad, self.lead, tail + BLOCK))
 
     def windows(self, bursts: Sequence[Burst]) -> Windows:
         """Window detected bursts."""
-        cut = self._pulse_windows if self.kind == "pulses" else self._packet_window
+        cut = {"pulses": self._pulse_windows, "adsb": self._frame_window}.get(self.kind, self._packet_window)
         results = [burst.flaw or cut(burst) for burst in bursts]
         found = [result for result in results if not isinstance(result, str)]
         return Windows(
@@ -83,6 +94,10 @@ class Profile:
             np.array([0 if isinstance(result, str) else len(result) for result in results], int),
             [result if isinstance(result, str) else None for result in results],
         )
+
+    @property
+    def reads_ids(self) -> bool:
+        return self.kind == "adsb"
 
     def fits(self, row_length: int) -> bool:
         return row_length == self.window if self.kind == "cut" else row_length >= self.window
@@ -114,6 +129,10 @@ class Profile:
         if self.fixed_length and burst.extent > 1.1 * self.fixed_length + BLOCK:
             return OVERLAP
         return burst.samples[None, first : first + self.window]
+
+    def _frame_window(self, burst: Burst) -> Complex64Array | str:
+        window = without_data(burst.samples, burst.lead, self.window)
+        return NO_FRAME if window is None else window[None]
 
     def _pulse_windows(self, burst: Burst) -> Complex64Array | str:
         starts, lengths = find_pulses(burst.samples)

@@ -49,8 +49,8 @@ class Tuner:
                 f"the centre frequency is {centre_hz:,.0f} Hz, which at this sample rate does not cover"
                 f" the model's {wanted.centre_hz:,.0f} Hz"
             )
-        self._shift = shift_hz / rate_hz
-        self._table = np.exp(2j * np.pi * self._shift * np.arange(_TABLE)).astype(np.complex64) if shift_hz else None
+        self.shift = shift_hz / rate_hz
+        self._table = np.exp(2j * np.pi * self.shift * np.arange(_TABLE)).astype(np.complex64) if shift_hz else None
         self._position = 0
         self._resampler = None
         if self.stretch != 1:
@@ -62,7 +62,7 @@ class Tuner:
         if self._table is not None:
             first, skip = divmod(self._position, _TABLE)
             rows = np.arange(first, first + (skip + len(samples)) // _TABLE + 1)
-            coarse = np.exp(2j * np.pi * (self._shift * _TABLE * rows % 1)).astype(np.complex64)
+            coarse = np.exp(2j * np.pi * (self.shift * _TABLE * rows % 1)).astype(np.complex64)
             samples = samples * (coarse[:, None] * self._table).ravel()[skip : skip + len(samples)]
             self._position += len(samples)
         if self._resampler is None:

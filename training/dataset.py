@@ -1,8 +1,9 @@
 """Labelled bursts, windowed and in time order."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
@@ -22,13 +23,19 @@ from .profiling import SURVEYED_PER_EMITTER, cut_profile, detected_profile
 
 @dataclass(frozen=True)
 class Piece:
-    """Samples of one emitter from one file."""
+    """One file of a data set."""
 
-    emitter: str
+    emitter: str  # empty where annotations or claimed ids name the bursts
     origin: str
     content: Recording | CutBursts
     day: str = ""
     receiver: str = ""
+    only: frozenset[str] = frozenset()  # the emitters wanted from a file that holds several
+
+    @property
+    def names(self) -> set[str]:
+        labels = self.content.labels if isinstance(self.content, Recording) else []
+        return {self.emitter} if self.emitter else {label.name for label in labels}
 
     @property
     def bands(self) -> list[Band]:
@@ -75,7 +82,9 @@ class Dataset:
         return shares / counts[labels]
 
 
-def build_dataset(pieces: Sequence[Piece], profile: Profile | None = None, band: Band | None = None) -> Dataset:
+def build_dataset(
+    pieces: Sequence[Piece], profile: Profile | None = None, band: Band | None = None, adsb: bool = False
+) -> Dataset:
     """Detect and window. Without a profile and a band, both are worked out from the pieces."""
     if band is None:
         band = Band()
@@ -85,7 +94,7 @@ def build_dataset(pieces: Sequence[Piece], profile: Profile | None = None, band:
         with naming(piece.origin):
             for own in piece.bands:
                 own.require_rate_of(band)
-    profile = profile or _learn_profile(pieces, band)
+    profile = profile or (Profile.for_adsb(band) if adsb else _learn_profile(pieces, band))
 
     parts, emitters, origins, starts, snr_db = [], [], [], [], []
     for piece in pieces:
@@ -96,7 +105,8 @@ def build_dataset(pieces: Sequence[Piece], profile: Profile | None = None, band:
                 starts += range(0, count * length, length)
                 snr_db += [np.nan] * count
             else:
-                for bursts in _batches(piece.content, profile.spacing, band):
+                for bursts, names in _named_bursts(piece, profile.spacing, band):
+                    emitters += names
                     parts.append(profile.windows(bursts))
                     starts += [burst.start for burst in bursts]
                     snr_db += [burst.snr_db for burst in bursts]
@@ -107,9 +117,23 @@ def build_dataset(pieces: Sequence[Piece], profile: Profile | None = None, band:
     return Dataset(profile, band, Windows.join(parts), *map(np.array, (emitters, origins, starts, snr_db)))
 
 
-def _batches(recording: Recording, spacing: Spacing, band: Band) -> Iterator[list[Burst]]:
-    for capture in recording.captures:
-        yield from scan(capture, spacing, band)
+def _named_bursts(piece: Piece, spacing: Spacing, band: Band) -> Iterator[tuple[list[Burst], list[str]]]:
+    """Batches of a recording's bursts, with the emitter of each. Bursts that nothing names are passed over."""
+    assert isinstance(piece.content, Recording)
+    labels = sorted(piece.content.labels, key=lambda label: label.start)
+    starts, stops = np.array([(label.start, label.start + label.length) for label in labels]).reshape(-1, 2).T
+
+    def name(burst: Burst) -> str | None:
+        if piece.emitter or not labels:
+            return piece.emitter or burst.claimed_id
+        overlaps = np.minimum(stops, burst.start + burst.length) - np.maximum(starts, burst.start)
+        names = {labels[row].name for row in np.flatnonzero(2 * overlaps >= np.minimum(burst.length, stops - starts))}
+        return names.pop() if len(names) == 1 else None
+
+    for bursts, _ in scan(piece.content, spacing, band):
+        named = [(burst, own) for burst in bursts if (own := name(burst)) and (not piece.only or own in piece.only)]
+        if named:
+            yield [burst for burst, _ in named], [own for _, own in named]
 
 
 def _learn_profile(pieces: Sequence[Piece], band: Band) -> Profile:
@@ -126,18 +150,20 @@ def _learn_profile(pieces: Sequence[Piece], band: Band) -> Profile:
             return piece.content.captures
         return [Capture(next(piece.content.batches()).view(np.uint8).ravel(), sample_format("cf32"), band)]
 
-    def bursts(piece: Piece) -> Iterator[Burst]:
-        with naming(piece.origin):
-            if isinstance(piece.content, Recording):
-                yield from chain.from_iterable(_batches(piece.content, spacing, band))
-            else:
-                yield from bursts_from_rows(next(piece.content.batches()))
-
     # Rows need no rate, so survey them as if at the one that sensors are usually recorded at.
     survey_band = band.filled_from(Band(250e3)) if len(cut) == len(pieces) else band
-    spacing = survey(chain.from_iterable(map(captures, pieces)), survey_band)
-    by_emitter: dict[str, list[Piece]] = {}
+    with naming(pieces[0].origin):
+        spacing = survey(chain.from_iterable(map(captures, pieces)), survey_band)
+    samples: defaultdict[str, list[Burst]] = defaultdict(list)
     for piece in pieces:
-        by_emitter.setdefault(piece.emitter, []).append(piece)
-    samples = [list(islice(chain.from_iterable(map(bursts, own)), SURVEYED_PER_EMITTER)) for own in by_emitter.values()]
-    return detected_profile(samples, spacing)
+        with naming(piece.origin):
+            if isinstance(piece.content, CutBursts):
+                samples[piece.emitter] += bursts_from_rows(next(piece.content.batches()))
+                continue
+            for bursts, names in _named_bursts(piece, spacing, band):
+                for burst, name in zip(bursts, names, strict=True):
+                    if len(samples[name]) < SURVEYED_PER_EMITTER:
+                        samples[name].append(burst)
+                if len(samples.get(piece.emitter, ())) >= SURVEYED_PER_EMITTER:
+                    break
+    return detected_profile(list(samples.values()), spacing)

@@ -1,8 +1,12 @@
 """A trained module as a bundle."""
 
 import copy
+import hashlib
 import logging
+import shutil
 import warnings
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
@@ -10,7 +14,11 @@ import torch
 
 from ..models.bundle import Bundle
 from ..models.fingerprinter import Fingerprinter, as_tensor
-from .trainer import Trained
+from .dataset import Dataset
+from .default_method import ROUNDS
+from .loop import Run
+from .psgrnn.method import Recipe
+from .trainer import Trained, train
 
 SELF_TEST_WINDOWS = 16
 
@@ -51,3 +59,17 @@ def to_bundle(trained: Trained) -> Bundle:
         trained.gallery,
         trained.report,
     )
+
+
+def train_bundle(
+    data: Dataset, out: Path, run: Run, false_unknown_rate: float, paper: Recipe | None, epochs: int | None
+) -> Bundle:
+    """Train and save. Checkpoints lie beside `out` until then, under a name that only the same run would give."""
+    identity = hashlib.sha256(np.ascontiguousarray(data.windows.samples).data)
+    identity.update(repr((data.emitters.tolist(), data.profile, run.seed, run.device, paper, epochs)).encode())
+    checkpoints = out.with_name(f".{out.name}.resume")
+    run = replace(run, checkpoint=checkpoints / identity.hexdigest()[:16])
+    bundle = to_bundle(train(data, run, false_unknown_rate, paper, epochs or ROUNDS))
+    bundle.save(out)
+    shutil.rmtree(checkpoints, ignore_errors=True)
+    return bundle

@@ -1,6 +1,6 @@
 """The paper's two data sets, simulated."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..signals.formats.recording import CutBursts
@@ -18,7 +18,7 @@ def simulated_pieces(
     seed: int,
     test: bool,
     days: Iterable[int] = (0,),
-    receivers: Iterable[int] = (0,),
+    receivers: Sequence[int] = (0,),
     snr_db: float | None = None,
 ) -> list[Piece]:
     """Training bursts of the known emitters, or fresh test bursts of those and the strangers."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ def without_strays(data: Dataset, device: str) -> tuple[Dataset, list[dict[str, 
     measured = _burst_features(probe, clean)[:, : probe.columns["measures"][1]]
     reasons[usable[find_strays(measured, clean.labels)]] = "unlike the rest of its emitter's"
     aside = [
-        {"emitter": str(data.emitters[i]), "file": str(data.origins[i]), "start": int(data.starts[i]), "reason": why}
+        {"emitter": str(data.emitters[i]), "file": "/".join(Path(data.origins[i]).parts[-2:]), "start": int(data.starts[i]), "reason": why}
         for i, why in enumerate(reasons)
         if why
     ]

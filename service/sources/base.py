@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ...signals.arrays import Complex64Array
+from ...signals.detection.burst import Burst
 from ...signals.tuner import Band
 
 POLL_S = 0.1  # the longest that a read may block
@@ -32,6 +33,7 @@ class Packet:
     """One burst that the sender has already cut."""
 
     samples: Complex64Array
+    burst: Burst | None = None  # where it was detected and saved by us
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...signals.formats.files import naming, open_file
 from ...signals.formats.recording import CutBursts, Recording
+from ...signals.frontend import saved_burst
 from ...signals.tuner import Band
 from .base import POLL_S, End, Event, Gap, Packet, Retune
 from .url import SourceUrl
@@ -40,13 +41,16 @@ class ReplaySource:
             else:
                 for capture in content.captures:
                     band = capture.band.filled_from(wanted)
-                    yield Retune(band)
+                    if not capture.follows:
+                        yield from (Gap(overflow=False), Retune(band))
+                    if capture.burst:
+                        yield Packet(capture.read(0, len(capture)), saved_burst(capture, wanted))
+                        continue
                     step = max(1, int(POLL_S * (band.rate_hz or 1)) // 4) if pacer else 1 << 17
                     for start in range(0, len(capture), step):
                         yield capture.read(start, start + step)
                         if pacer:
                             pacer.wait(step / (band.rate_hz or 1))
-                    yield Gap(overflow=False)
             if not loop:
                 return
 

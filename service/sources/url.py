@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ...signals.errors import InputError
@@ -80,18 +81,22 @@ class SourceUrl:
         raise InputError(f"{key} must be a number from {low:g} to {high:g}, not {self.options[key][:20]!r}")
 
     def open(self, wanted: Band) -> Source:
-        return import_module(f".{_SCHEMES[self.scheme][0]}", __package__).open_source(self, wanted)
+        return self._module().open_source(self, wanted)
 
-    def check(self, wanted: Band) -> None:
-        """Refuse what can never work. A sender or radio that is merely absent may still turn up."""
+    def check(self, wanted: Band) -> Band:
+        """Refuse what can never work, and return the expected band. A sender or radio that is merely absent may still turn up."""
         if self.hints.format:
             sample_format(self.hints.format)
         if self.scheme in ("file", "sim"):
-            source = self.open(wanted)
-            Tuner(source.band.filled_from(wanted), wanted)
+            band = self.open(wanted).band
         else:
-            Tuner(self.hints.band.filled_from(wanted), wanted)
-            import_module(f".{_SCHEMES[self.scheme][0]}", __package__).Options.read(self)
+            band = self.hints.band.filled_from(wanted)
+            self._module().Options.read(self)
+        Tuner(band, wanted)
+        return band
+
+    def _module(self) -> ModuleType:
+        return import_module(f".{_SCHEMES[self.scheme][0]}", __package__)
 
 
 def unique_names(urls: list[SourceUrl]) -> list[str]:

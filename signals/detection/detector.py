@@ -26,6 +26,7 @@ class Spacing:
     gap: int = 96  # samples of silence that end a burst
     trains: bool = False  # bursts are trains of plain carrier pulses
     pad: int = 64  # samples kept at both ends
+    adsb: bool = False  # bursts are found by their preamble and checksum instead
 
 
 class Detector:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import power
 from ..formats.recording import Capture
+from ..pulses import find_pulses
 from ..tuner import Band, Tuner
 from .burst import Burst
 from .detector import Detector, Spacing
@@ -24,17 +25,22 @@ def survey(captures: Iterable[Capture], band: Band) -> Spacing:
     """
     pulses = pieces = 0
     rate_hz = Tuner(band, band).rate_hz
-    gap = int(rate_hz * MAX_TRAIN_GAP_S)
+    gap = train_spacing(rate_hz).gap
+    budget = 4 * SURVEY_SAMPLES
     for capture in captures:
-        found = _pieces(capture, rate_hz)
+        found = _saved_pieces(capture) if capture.burst else _pieces(capture, rate_hz)
         close = np.diff([piece.start for piece in found]) - [piece.length for piece in found[:-1]] <= gap
         pulses += sum(bool(near) and _is_plain_carrier(piece) for piece, near in zip(found, close, strict=False))
         pieces += len(found)
-        if pieces >= 4 * SURVEY_PIECES:
+        if pieces >= 4 * SURVEY_PIECES or (budget := budget - min(len(capture), SURVEY_SAMPLES)) <= 0:
             break
     if pieces and pulses < max(MIN_TRAIN_PULSES, MIN_PULSE_SHARE * pieces):
         return Spacing()
-    return Spacing(gap=max(gap, Spacing.gap), trains=True)
+    return train_spacing(rate_hz)
+
+
+def train_spacing(rate_hz: float) -> Spacing:
+    return Spacing(gap=max(int(rate_hz * MAX_TRAIN_GAP_S), Spacing.gap), trains=True)
 
 
 def _pieces(capture: Capture, rate_hz: float) -> list[Burst]:
@@ -45,6 +51,19 @@ def _pieces(capture: Capture, rate_hz: float) -> list[Burst]:
         if len(found) >= SURVEY_PIECES or seen >= SURVEY_SAMPLES:
             break
     return (found + detector.finish())[:SURVEY_PIECES]
+
+
+def _saved_pieces(capture: Capture) -> list[Burst]:
+    samples = capture.read(0, min(len(capture), SURVEY_SAMPLES))
+    pulses = zip(*(column[:SURVEY_PIECES].tolist() for column in find_pulses(samples)), strict=True)
+    # Pulses closer than the detector can part are one piece to it.
+    pieces: list[Burst] = []
+    for start, length in pulses:
+        if pieces and start - pieces[-1].start - pieces[-1].length < Spacing.gap:
+            earlier = pieces.pop().start
+            start, length = earlier, start + length - earlier
+        pieces.append(Burst(start, length, 0, 0, samples[start : start + length], 0, length))
+    return pieces
 
 
 def _is_plain_carrier(piece: Burst) -> bool:

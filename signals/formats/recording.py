@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..arrays import ByteArray, Complex64Array
+from ..detection.burst import Burst
 from ..tuner import Band
 from .samples import SampleFormat
 
@@ -21,6 +22,8 @@ class Capture:
     band: Band
     start: int = 0  # samples from the beginning of the file
     channels: int = 1  # interleaved; the first is read
+    follows: bool = False  # it runs on from the capture before, with only a header between
+    burst: Burst | None = None  # where the capture is one burst that was saved, all but its samples
 
     def __len__(self) -> int:
         return len(self.data) // (self.format.size * self.channels)

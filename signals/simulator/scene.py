@@ -14,7 +14,7 @@ def stream(
     simulator: Simulator, senders: Callable[[int], int], period: int, seed: int, count: int | None = None
 ) -> Iterator[Complex64Array]:
     """One burst every `period` samples, the nth from emitter `senders(n)`, with noise in between."""
-    rng = np.random.default_rng([seed, senders(0), simulator.day, simulator.receiver])
+    rng = np.random.default_rng([seed, senders(0), simulator.day, simulator.receiver, 1])
     quiet = max(period - simulator.preset.length, 512)
     turn = 0
     while True:

@@ -7,13 +7,12 @@ the transmitter last turned on, negative while it is off.
 import numpy as np
 
 from .. import ofdm
+from ..adsb import frames
 from ..arrays import FloatArray
 from .hardware import Hardware
 
 Waveform = tuple[np.ndarray, FloatArray]
 
-ADSB_CHIP_S = 0.5e-6
-ADSB_PREAMBLE = np.array([1, 0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0])
 WIFI_PACKET_S = 24e-6
 OOK_CHIP_S = 500e-6
 OOK_BITS = 32
@@ -30,10 +29,9 @@ def keyed(chips: np.ndarray, time_s: FloatArray, chip_s: float, edge_s: float, h
 
 def adsb_frames(bits: np.ndarray, time_s: FloatArray, hardware: Hardware) -> Waveform:
     """Mode S pulse-position frames carrying `bits`, shaped (bursts, 112)."""
-    data = np.stack([bits, 1 - bits], axis=2).reshape(len(bits), -1)
-    chips = np.hstack([np.tile(ADSB_PREAMBLE, (len(bits), 1)), data])
-    on = time_s < chips.shape[1] * ADSB_CHIP_S
-    return keyed(chips, time_s, ADSB_CHIP_S, 60e-9, hardware).astype(complex), np.where(on, time_s, -1.0)
+    chips = frames.chips_of(bits)
+    on = time_s < frames.FRAME_S
+    return keyed(chips, time_s, frames.CHIP_S, 60e-9, hardware).astype(complex), np.where(on, time_s, -1.0)
 
 
 def adsb(time_s: FloatArray, hardware: Hardware, rng: np.random.Generator) -> Waveform:

@@ -20,7 +20,7 @@ class Recipe:
     """The paper is width 1 and 1000 epochs; its generator trains for half as many. The switches are its ablations."""
 
     width: float = 0.25
-    epochs: int = 200
+    epochs: int = 150
     generator: bool = True
     class_loss: bool = True
     complex_valued: bool = True

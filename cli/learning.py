@@ -1,0 +1,195 @@
+"""Commands that make, measure and extend models."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from . import options as opt
+from .output import Progress, note, print_records
+
+LISTED_STRAYS = 20
+
+Width = Annotated[float, Option(min=0.01, max=4, help="Of PSGRNN's layers; the paper's is 1")]
+
+
+class Method(StrEnum):
+    default = "default"
+    psgrnn = "psgrnn"
+
+
+def simulate(
+    out: Path,
+    preset: Annotated[str, Option(help="adsb, wifi or ook")] = "ook",
+    emitters: Annotated[int, Option(min=1, max=100_000)] = 5,
+    bursts: Annotated[int, Option(min=1, max=1_000_000, help="Per emitter")] = 100,
+    seed: Annotated[int, Option(min=0, max=2**32, help="Of payloads and noise")] = 0,
+    emitter_seed: Annotated[int, Option(min=0, max=2**32, help="Of the transmitters' hardware")] = 0,
+    day: Annotated[int, Option(min=0)] = 0,
+    receiver: Annotated[int, Option(min=0)] = 0,
+    impairments: Annotated[float, Option(min=0, max=10, help="Scales the hardware's differences")] = 1.0,
+    snr: Annotated[float, Option(min=-30, max=100, help="In dB")] = 20.0,
+) -> None:
+    """Write bursts from simulated same-model transmitters, one folder each."""
+    from dataclasses import replace
+
+    from ..signals.simulator.presets import Simulator, preset_named
+    from ..signals.simulator.writer import write_emitters
+
+    simulator = Simulator(replace(preset_named(preset), snr_db=snr), emitter_seed, day, receiver, impairments)
+    with Progress("simulating", emitters) as progress:
+        for _ in write_emitters(out, simulator, emitters, bursts, seed):
+            progress.advance(1)
+    note(f"wrote {bursts} simulated bursts for each of {emitters} emitters to {out}")
+
+
+def train(
+    data: opt.Data,
+    out: Annotated[Path, Option(metavar="BUNDLE")],
+    method: Annotated[Method, Option(case_sensitive=False)] = Method.default,
+    seed: opt.Seed = 0,
+    false_unknown_rate: Annotated[float, Option(help="The share of known bursts that may be called unknown")] = 0.05,
+    emitters: opt.Emitters = "",
+    receivers: opt.Receivers = "",
+    days: opt.Days = "",
+    profile: opt.Profile = opt.ProfileChoice.generic,
+    width: Width = 0.25,
+    epochs: Annotated[int | None, Option(min=1, help="[default: 30; for PSGRNN 150, and in its paper 1000]")] = None,
+    device: opt.Device = opt.DeviceChoice.auto,
+    format: opt.Format = None,
+    rate: opt.Rate = None,
+    freq: opt.Freq = None,
+) -> None:
+    """Train a bundle. If it is interrupted, the same command resumes it."""
+    from ..signals.errors import InputError, require_extra
+
+    require_extra("train", "torch", "onnxscript")
+    from ..signals.formats.names import Hints
+    from ..training.dataset import build_dataset
+    from ..training.folders import Selection, find_pieces
+
+    if out.is_dir():
+        raise InputError(f"{out} is a folder; a bundle is one file, such as {out / 'model.bundle'}")
+    selection = Selection(opt.names(emitters), opt.names(receivers), opt.names(days))
+    pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, self_named=profile == "adsb")
+    dataset = build_dataset(pieces, adsb=profile == "adsb")
+    for name in {name for piece in pieces for name in piece.only or piece.names} - set(dataset.names):
+        if profile != "adsb":
+            raise InputError(f"no bursts of {name} were found; look at its files with `emitterwatch detect`")
+
+    from ..models.engines import choose_device
+    from ..training.export import train_bundle
+    from ..training.loop import Run
+    from ..training.psgrnn.method import Recipe
+
+    paper = Recipe(width, epochs or Recipe.epochs) if method == "psgrnn" else None
+    with Progress("training") as progress:
+        run = Run(seed, choose_device(device.value), progress=progress.update)
+        bundle = train_bundle(dataset, out, run, false_unknown_rate, paper, epochs)
+    aside = bundle.training["set_aside"]
+    for stray in aside[:LISTED_STRAYS]:
+        note(f"set aside the burst at sample {stray['start']} of {stray['file']}: {stray['reason']}")
+    kept = sum(bundle.training["bursts"].values())
+    note(f"wrote {out}: {len(bundle.gallery.names)} emitters from {kept} bursts, with {len(aside)} set aside")
+
+
+def evaluate(
+    bundle: opt.BundlePath,
+    data: opt.Data,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a self-contained page")] = None,
+    emitters: opt.Emitters = "",
+    receivers: opt.Receivers = "",
+    days: opt.Days = "",
+    device: opt.Device = opt.DeviceChoice.cpu,
+    format: opt.Format = None,
+    rate: opt.Rate = None,
+    freq: opt.Freq = None,
+    as_json: opt.AsJson = False,
+) -> None:
+    """Measure a bundle on labelled data. An emitter that it lacks counts as unknown."""
+    from ..models.bundle import Bundle, locate
+    from ..models.engines import open_engine
+    from ..signals.errors import require_extra
+    from ..signals.formats.names import Hints
+    from ..training import evaluation
+    from ..training.dataset import build_dataset
+    from ..training.folders import Selection, find_pieces
+
+    if report:
+        require_extra("train", "matplotlib", "jinja2")
+    model = Bundle.load(locate(bundle))
+    selection = Selection(opt.names(emitters), opt.names(receivers), opt.names(days))
+    pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, model.profile.reads_ids)
+    dataset = build_dataset(pieces, model.profile, model.band)
+    result = evaluation.evaluate(open_engine(model, device.value), model.gallery, dataset)
+    figures = result.figures()
+    rows = [figures] if as_json else [{"figure": name, "value": value} for name, value in figures.items()]
+    print_records(rows, ("figure", "value"), as_json)
+    if report:
+        from ..training.report import write_report
+
+        write_report(result, dataset, model, report)
+
+
+def enrol(
+    bundle: opt.BundlePath,
+    name: str,
+    files: opt.Files,
+    out: Annotated[Path | None, Option(metavar="BUNDLE", help="Write here, and leave the bundle as it is")] = None,
+    replace: Annotated[bool, Option("--replace", help="Replace an emitter of the same name")] = False,
+    format: opt.Format = None,
+    rate: opt.Rate = None,
+    freq: opt.Freq = None,
+) -> None:
+    """Add an emitter to a bundle without retraining. Ten bursts are enough."""
+    import dataclasses
+
+    import numpy as np
+
+    from ..models.bundle import Bundle, locate
+    from ..models.classifier import burst_features
+    from ..models.decisions import batches
+    from ..models.engines import open_engine
+    from ..models.gallery import checked_name
+    from ..signals.errors import InputError
+    from ..signals.formats.files import naming, open_file
+    from ..signals.formats.names import Hints
+
+    if locate(bundle) != bundle.expanduser() and not out:
+        raise InputError("a shipped bundle is not changed in place; give --out")
+    model, name, hints = Bundle.load(locate(bundle)), checked_name(name), Hints.typed(format, rate, freq)
+    if name in model.gallery.names and not replace:
+        raise InputError(f"the bundle already has an emitter called {name!r}; give --replace to enrol it afresh")
+    engine, rows = open_engine(model, "cpu"), []
+    for path in files:
+        with naming(path):
+            for batch in batches(open_file(path, hints), model.profile, model.band):
+                rows += list(burst_features(engine, batch.windows))
+    gallery = model.gallery.with_emitter(name, np.array(rows))
+    dataclasses.replace(model, gallery=gallery).save(out or bundle)
+    note(f"enrolled {name} from {gallery.counts[-1]} of {len(rows)} bursts")
+
+
+def experiment(
+    name: Annotated[str, Argument(help="ablations, snr, days or receivers")],
+    out: Annotated[Path, Option(help="A folder for the tables and plots")] = Path("results"),
+    wisig: Annotated[Path | None, Option(help="A real WiSig file, for days and receivers")] = None,
+    width: Width = 0.25,
+    epochs: Annotated[int, Option(min=1)] = 40,
+    seed: opt.Seed = 100,
+    device: opt.Device = opt.DeviceChoice.auto,
+) -> None:
+    """Repeat an experiment of the PSGRNN paper, beside the default method."""
+    from ..signals.errors import require_extra
+
+    require_extra("train", "torch", "matplotlib", "sklearn")
+    from ..models.engines import choose_device
+    from ..training.loop import Run
+    from ..training.psgrnn.experiments import Lab, experiment_named
+    from ..training.psgrnn.method import Recipe
+
+    with Progress(name) as progress:
+        run = Run(seed, choose_device(device.value), progress=progress.update)
+        experiment_named(name)(Lab(out / name, run, Recipe(width, epochs), wisig))
+    note(f"wrote tables and plots to {out / name}")

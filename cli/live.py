@@ -1,0 +1,118 @@
+"""Commands that listen to live sources."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from . import options as opt
+from .output import note
+
+SLOW_RATE_HZ = 3.2e6  # up to here a live source is taken to carry sensors' pulse trains
+
+SOURCE_HELP = "soapy://?driver=rtlsdr, zmq+tcp://HOST:PORT, rtltcp://HOST:PORT, file:PATH or sim:"
+
+
+class Decoder(StrEnum):
+    rtl_433 = "rtl_433"
+    adsb = "adsb"
+
+
+def serve(
+    model: Annotated[str | None, Option(metavar="BUNDLE", help="A trained bundle, or `demo` or `adsb`")] = None,
+    source: Annotated[list[str] | None, Option(metavar="URL", help=f"{SOURCE_HELP} May be repeated.")] = None,
+    port: opt.Port = None,
+    host: Annotated[str | None, Option(help="Beyond 127.0.0.1, a token is required")] = None,
+    data_dir: Annotated[Path | None, Option(help="For history and enrolments [default: under ~/.local/state]")] = None,
+    device: Annotated[opt.DeviceChoice | None, Option(case_sensitive=False, help="[default: auto]")] = None,
+    token_file: Annotated[Path | None, Option(help="Holds the token; a random one is written if it is missing")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE.toml", help="A settings file")] = None,
+) -> None:
+    """Run the service: REST, the live page and metrics."""
+    from ..service import server
+    from ..service.settings import load_settings
+
+    given = {"model": model, "sources": source, "port": port, "host": host, "data_dir": data_dir}
+    server.serve(load_settings(config, **given, device=device and device.value, token_file=token_file))
+
+
+def demo(port: Annotated[int, Option(min=0, max=65535)] = 8000) -> None:
+    """Run the service on a simulated scene: four known sensors, and soon a stranger."""
+    import tempfile
+
+    from ..models.bundle import SHIPPED
+    from ..service import server
+    from ..service.settings import Settings
+
+    with tempfile.TemporaryDirectory(prefix="emitterwatch-demo-") as folder:
+        model = str(SHIPPED / "demo.bundle")
+        server.serve(Settings(model=model, sources=["sim:"], port=port, device="cpu", data_dir=Path(folder)))
+
+
+def record(
+    out: Path,
+    source: Annotated[str, Option(metavar="URL", help=SOURCE_HELP)],
+    label: Annotated[str | None, Option(metavar="NAME", help="Every burst is from this emitter")] = None,
+    label_with: Annotated[Decoder | None, Option(case_sensitive=False, help="A decoder names each sender")] = None,
+    bursts: Annotated[int | None, Option(min=1, help="Stop after saving this many")] = None,
+    seconds: Annotated[float | None, Option(min=0, help="Stop after this long")] = None,
+    packets: Annotated[bool, Option("--packets", help="Never join close bursts into one pulse train")] = False,
+) -> None:
+    """Save bursts as training data, until Ctrl-C. With no label, they are sorted into likely emitters."""
+    import math
+    import signal
+    import threading
+    import time
+
+    from ..models.gallery import checked_name
+    from ..service import labellers
+    from ..service.listener import Listener
+    from ..service.recorder import Labeller, Recorder
+    from ..service.sources.url import SourceUrl
+    from ..signals.detection.detector import Spacing
+    from ..signals.detection.spacing import survey, train_spacing
+    from ..signals.errors import InputError
+    from ..signals.formats.files import open_file
+    from ..signals.formats.recording import Recording
+    from ..signals.tuner import Band
+
+    if label is not None and label_with:
+        raise InputError("give --label or --label-with, not both")
+    url = SourceUrl.parse(source)
+    rate_hz = url.check(Band()).rate_hz or 0
+    labeller: Labeller = labellers.Sorter()
+    if label is not None:
+        name = checked_name(label)
+        labeller = lambda burst, rate_hz: name  # noqa: E731
+    elif label_with:
+        labeller = labellers.Rtl433() if label_with == "rtl_433" else lambda burst, rate_hz: burst.claimed_id
+
+    if label_with == "adsb" or packets:
+        spacing = Spacing(adsb=label_with == "adsb")
+    elif url.path and isinstance(content := open_file(Path(url.path).expanduser(), url.hints), Recording):
+        spacing = survey(content.captures, content.captures[0].band)
+    else:
+        spacing = train_spacing(rate_hz) if rate_hz <= SLOW_RATE_HZ else Spacing()
+
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    listener = Listener(url, Band(), spacing)
+    recorder = Recorder(out, listener, labeller)
+    until, told_at, told = time.monotonic() + (math.inf if seconds is None else seconds), 0.0, ""
+    try:
+        while not stopping.is_set() and time.monotonic() < until and recorder.saved.total() != bursts:
+            recorder.poll(bursts)
+            news = listener.status.error if listener.status.state == "failed" else f"{recorder.saved.total()} bursts saved"
+            if news != told and time.monotonic() > told_at + 1:
+                note(told := news or "")
+                told_at = time.monotonic()
+            if listener.status.state == "finished":
+                break
+    finally:
+        recorder.close(bursts)
+    for own, count in sorted(recorder.saved.items()):
+        note(f"{own}: {count} bursts")
+    if not recorder.saved:
+        raise InputError(listener.status.error or f"no bursts were saved; {recorder.skipped} were flawed or not decoded")

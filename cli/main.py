@@ -1,0 +1,47 @@
+"""The entry point."""
+
+import os
+import sys
+
+import typer
+
+from . import doctor, inspecting, learning, live
+
+app = typer.Typer(
+    help="Tell which known radio transmitter sent each burst, or that it is a stranger.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    live.demo,
+    live.record,
+    inspecting.detect,
+    learning.simulate,
+    learning.train,
+    learning.evaluate,
+    inspecting.classify,
+    learning.enrol,
+    live.serve,
+    doctor.doctor,
+    learning.experiment,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    # Our matrices are small, and BLAS threads that spin between them would starve the other workers.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from ..signals.allocator import reuse_freed_memory
+    from ..signals.errors import InputError
+
+    reuse_freed_memory()
+    try:
+        app()
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {' '.join(str(error).split())}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class DeviceChoice(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+class ProfileChoice(StrEnum):
+    generic = "generic"
+    adsb = "adsb"
+
+
+BundlePath = Annotated[Path, Argument(metavar="BUNDLE", help="A trained bundle, or `demo` or `adsb` for a shipped one")]
+Files = Annotated[list[Path], Argument(metavar="FILE...", help="Recordings, or .npy files of bursts already cut")]
+Data = Annotated[Path, Argument(metavar="DATA", help="A folder with a subfolder per emitter, SigMF, or a public set")]
+Format = Annotated[str | None, Option("--format", help="cu8, cs8, cs16 or cf32, if the file does not say")]
+Rate = Annotated[str | None, Option(help="Sample rate, such as 250k, if the file does not say")]
+Freq = Annotated[str | None, Option(help="Centre frequency, such as 433.92M, if the file does not say")]
+AsJson = Annotated[bool, Option("--json", help="One JSON object per line")]
+Seed = Annotated[int, Option(min=0, max=2**32)]
+Device = Annotated[DeviceChoice, Option(case_sensitive=False)]
+Profile = Annotated[ProfileChoice, Option(case_sensitive=False)]
+Emitters = Annotated[str, Option(help="Only these, as A,B", show_default=False)]
+Receivers = Annotated[str, Option(help="Only these, as A,B", show_default=False)]
+Days = Annotated[str, Option(help="Only these, as A,B", show_default=False)]
+Port = Annotated[int | None, Option(help="[default: 8000]")]
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]

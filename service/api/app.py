@@ -1,0 +1,82 @@
+"""The FastAPI application."""
+
+import sqlite3
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ...signals.errors import InputError, TooLargeError
+from ..child import WorkerLostError
+from ..inference import BusyError
+from ..roster import ConflictError
+from ..watch import Watch
+from . import classify, state
+from .access import Access
+from .schemas import PROBLEMS, Json
+
+MAX_FORM_BYTES = 1 << 16  # the small JSON bodies that FastAPI reads whole
+PAGE = Path(__file__).parent.parent / "page"
+_PAGE_FILES = {"/": ("index.html", "text/html"), "/page.js": ("page.js", "text/javascript"), "/page.css": ("page.css", "text/css")}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+_PROBLEMS: list[tuple[type[Exception], int, str | None]] = [
+    (TooLargeError, 413, None),
+    (ConflictError, 409, None),
+    (InputError, 400, None),
+    (ClientDisconnect, 400, "the connection closed before the body ended"),
+    (BusyError, 429, "the service is at capacity; try again shortly"),
+    (WorkerLostError, 503, "the inference worker is restarting; try again shortly"),
+    (sqlite3.Error, 503, "the database cannot be written; is the disk full?"),
+]
+
+
+class _SmallBodies:
+    """Caps the bodies of routes that take a name. Routes that take samples or bundles apply their own limits."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        size = 0
+
+        async def capped() -> Message:
+            nonlocal size
+            message = await receive()
+            if (size := size + len(message.get("body", b""))) > MAX_FORM_BYTES:
+                raise HTTPException(413, f"the body is over the limit of {MAX_FORM_BYTES >> 10} KiB")
+            return message
+
+        takes_name = scope.get("path", "").startswith(("/unknowns/", "/emitters/"))
+        await self._app(scope, capped if takes_name else receive, send)
+
+
+def create_app(watch: Watch, token: str | None) -> ASGIApp:
+    app = FastAPI(title="emitterwatch", version=version("emitterwatch"), responses=PROBLEMS, redoc_url=None)
+    for routes in (classify.routes, state.health_routes, state.history_routes, state.model_routes, state.unknown_routes):
+        app.include_router(routes(watch))
+
+    async def page(request: Request) -> Response:
+        name, kind = _PAGE_FILES[request.scope["route"].path]
+        return Response((PAGE / name).read_bytes(), 200, _PAGE_HEADERS, kind)
+
+    for path in _PAGE_FILES:
+        app.get(path, include_in_schema=False)(page)
+
+    async def problem(_: Request, error: Exception) -> Response:
+        if isinstance(error, RequestValidationError):
+            first = error.errors()[0]
+            return Json({"detail": f"{'.'.join(map(ascii, first['loc']))}: {first['msg']}".replace("'", "")}, 422)
+        status, detail = next((status, detail) for kind, status, detail in _PROBLEMS if isinstance(error, kind))
+        if status >= 429:
+            watch.metrics.refusals.inc()
+        return Json({"detail": detail or str(error)}, status, {"Retry-After": "1"} if status >= 429 else None)
+
+    for kind in (RequestValidationError, *(kind for kind, _, _ in _PROBLEMS)):
+        app.add_exception_handler(kind, problem)
+    return Access(_SmallBodies(app), token)

@@ -1,0 +1,187 @@
+"""The bodies that carry samples: raw bytes, .npy, JSON, or an uploaded file."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import orjson
+from python_multipart.exceptions import FormParserError
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect, Request
+
+from ...signals.errors import InputError, TooLargeError
+from ...signals.formats.files import read_bytes
+from ...signals.formats.names import Hints
+from ...signals.formats.recording import CutBursts, Recording
+from ...signals.formats.samples import sample_format
+from ..inference import BusyError
+
+MAX_BODY_BYTES = 64 << 20
+MAX_JSON_BYTES = 16 << 20  # parsed, it takes ten times the room
+MAX_HELD_BYTES = 128 << 20  # over all requests
+MAX_BURSTS = 50_000
+MAX_UPLOADS = 64
+STALL_S = 10.0
+SMALL_BYTES = 1 << 16  # anything larger is parsed on a thread, so that it holds up nobody
+
+Content = Recording | CutBursts
+_TRUE, _FALSE = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
+
+OPENAPI = {
+    "parameters": [
+        {"name": name, "in": "query", "description": meaning, "schema": {"type": kind}}
+        for name, kind, meaning in (
+            ("format", "string", "Of raw samples: cf32 (the default), cs16, cs8 or cu8"),
+            ("rate", "string", "Sample rate, such as 250k. The default is the model's"),
+            ("freq", "string", "Centre frequency, such as 433.92M. The default is the model's"),
+            ("cut", "boolean", "The raw samples are one burst, already cut"),
+            ("resample", "boolean", "Accept a recording at a higher rate than the model's"),
+            ("source", "string", "Add the decisions to history and alerts under this name"),
+        )
+    ],
+    "requestBody": {
+        "required": True,
+        "description": f"At most {MAX_BODY_BYTES >> 20} MiB ({MAX_JSON_BYTES >> 20} as JSON) and {MAX_BURSTS} bursts",
+        "content": {
+            "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
+            "application/x-npy": {"schema": {"type": "string", "format": "binary"}},
+            "application/json": {
+                "schema": {
+                    "type": "object",
+                    "required": ["bursts"],
+                    "properties": {
+                        "bursts": {
+                            "type": "array",
+                            "minItems": 1,
+                            "items": {
+                                "type": "object",
+                                "required": ["i", "q"],
+                                "properties": {axis: {"type": "array", "items": {"type": "number"}} for axis in "iq"},
+                            },
+                        }
+                    },
+                }
+            },
+            "multipart/form-data": {
+                "schema": {"type": "object", "properties": {"file": {"type": "string", "format": "binary"}}}
+            },
+        },
+    },
+}
+
+
+def flag(query: Mapping[str, str], name: str) -> bool:
+    if (value := query.get(name, "false").lower()) not in _TRUE + _FALSE:
+        raise InputError(f"{name} must be true or false")
+    return value in _TRUE
+
+
+class Allowance:
+    """Bounds the bytes that requests hold between them. Used as a context around one request."""
+
+    held = 0
+
+    def __init__(self) -> None:
+        self._own = 0
+
+    def __enter__(self) -> "Allowance":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        Allowance.held -= self._own
+
+    async def read(self, request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
+        too_large = f"the body is over the limit of {limit >> 20} MiB"
+        if int(request.headers.get("content-length", 0)) > limit:
+            raise TooLargeError(too_large)
+        chunks: list[bytes] = []
+        while True:
+            # Arming a timer costs as much as the rest of a small request, and one that holds nothing needs none.
+            try:
+                message = await (asyncio.wait_for(request.receive(), STALL_S) if chunks else request.receive())
+            except TimeoutError:
+                raise InputError(f"the body stalled for {STALL_S:g} s") from None
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            chunks.append(chunk := message.get("body", b""))
+            self._own += len(chunk)
+            Allowance.held += len(chunk)
+            if self._own > limit:
+                raise TooLargeError(too_large)
+            if Allowance.held > max(MAX_HELD_BYTES, limit) and self._own > SMALL_BYTES:
+                raise BusyError
+            if not message.get("more_body"):
+                return b"".join(chunks)
+
+
+async def read_contents(request: Request, query: Mapping[str, str], allowance: Allowance) -> tuple[list[Content], bool]:
+    """What the request holds, and whether it is small."""
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    hints, cut = Hints.typed(query.get("format"), query.get("rate"), query.get("freq")), flag(query, "cut")
+    body = await allowance.read(request, MAX_JSON_BYTES if kind == "application/json" else MAX_BODY_BYTES)
+    if not body:
+        raise InputError("the body is empty")
+    small = len(body) <= SMALL_BYTES
+    if kind == "application/json":
+        contents = _from_json(body, hints) if small else await asyncio.to_thread(_from_json, body, hints)
+    elif kind == "multipart/form-data":
+        contents = _from_files(await _uploads(request, body), hints, cut)
+    else:
+        contents = _from_files({"body.npy" if kind == "application/x-npy" else "": body}, hints, cut)
+    if sum(len(content.rows) for content in contents if isinstance(content, CutBursts)) > MAX_BURSTS:
+        raise TooLargeError(f"the body holds over {MAX_BURSTS} bursts")
+    return contents, small
+
+
+def _from_files(files: dict[str, bytes], hints: Hints, cut: bool) -> list[Content]:
+    contents: list[Content] = []
+    beside = {name: np.frombuffer(data, np.uint8) for name, data in files.items()}
+    for name, data in beside.items():
+        if name.lower().endswith((".sigmf-meta", ".hdr")) and len(files) > 1:
+            continue
+        if cut and not name and not files[name].startswith(b"\x93NUMPY"):
+            contents.append(CutBursts(sample_format(hints.format or "cf32").decode(data)[None], hints.band))
+            continue
+        content = read_bytes(name, data, hints, beside.get, None if name else "cf32", 4 * MAX_BODY_BYTES)
+        if cut and isinstance(content, Recording):
+            contents += [CutBursts(own.read(0, len(own))[None], own.band) for own in content.captures]
+        else:
+            contents.append(content)
+    return contents
+
+
+async def _uploads(request: Request, body: bytes) -> dict[str, bytes]:
+    async def stream() -> Any:
+        yield body
+
+    try:
+        form = await MultiPartParser(request.headers, stream(), max_files=MAX_UPLOADS, max_fields=16).parse()
+    except (MultiPartException, FormParserError, LookupError) as error:
+        raise InputError(f"the upload cannot be read: {error}") from error
+    uploads = [part for _, part in form.multi_items() if isinstance(part, UploadFile)]
+    files = {upload.filename or "upload": await upload.read() for upload in uploads}
+    await form.close()
+    if not files or len(files) < len(uploads):
+        raise InputError("the upload must hold one or more files, each with its own name")
+    return files
+
+
+def _from_json(body: bytes, hints: Hints) -> list[Content]:
+    shape = 'expected {"bursts": [{"i": [...], "q": [...]}]}, with i and q lists of numbers of one length'
+    try:
+        bursts = orjson.loads(body)["bursts"]
+        if len(bursts) > MAX_BURSTS:
+            raise TooLargeError(f"the body holds over {MAX_BURSTS} bursts")
+        pairs = [np.array([burst["i"], burst["q"]]) for burst in bursts]
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"the body is not JSON (NaN and Infinity are not allowed): {error}") from error
+    except (TypeError, KeyError, ValueError) as error:
+        raise InputError(shape) from error
+    if not pairs or any(pair.ndim != 2 or not pair.size or pair.dtype.kind not in "fiu" for pair in pairs):
+        raise InputError(shape)
+    rows = [pair[0] + 1j * pair[1] for pair in pairs]
+    if len({len(row) for row in rows}) == 1:
+        return [CutBursts(np.array(rows), hints.band)]
+    return [CutBursts(row[None], hints.band) for row in rows]

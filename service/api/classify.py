@@ -1,0 +1,78 @@
+"""Routes that take samples."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping
+from functools import lru_cache
+from itertools import chain
+from urllib.parse import parse_qsl
+
+import numpy as np
+from fastapi import APIRouter, Request
+
+from ...models.decisions import Record
+from ...models.gallery import checked_name
+from ...signals.errors import InputError, TooLargeError
+from ..heard import Heard, heard_in
+from ..inference import Model
+from ..watch import Watch
+from . import bodies
+from .schemas import Decisions, Json
+
+
+@lru_cache(64)
+def _query(text: bytes) -> Mapping[str, str]:
+    return dict(parse_qsl(text.decode("latin-1")))
+
+
+async def _heard(request: Request, model: Model, allowance: bodies.Allowance, keep: bool) -> AsyncIterator[Heard]:
+    """The request's bursts, a batch at a time. With `keep`, each comes with its raw samples."""
+    query = _query(request.scope["query_string"])
+    contents, small = await bodies.read_contents(request, query, allowance)
+    resample = bodies.flag(query, "resample")
+    parts: Iterator[Heard] = chain.from_iterable(heard_in(own, model.bundle, resample, keep) for own in contents)
+    count = 0
+    while heard := next(parts, None) if small else await asyncio.to_thread(next, parts, None):
+        if (count := count + len(heard.batch.records)) > bodies.MAX_BURSTS:
+            raise TooLargeError(f"the body holds over {bodies.MAX_BURSTS} bursts")
+        yield heard
+
+
+def routes(watch: Watch) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/classify", response_model=Decisions, openapi_extra=bodies.OPENAPI)
+    async def classify(request: Request) -> Json:
+        """Say which known emitter sent each burst, or that it is unknown."""
+        source = _query(request.scope["query_string"]).get("source")
+        records: list[Record] = []
+        with watch.model as model, bodies.Allowance() as allowance:
+            model.require_room()
+            if source is None:
+                async for heard in _heard(request, model, allowance, keep=False):
+                    await model.submit(heard.batch)
+                    records += heard.batch.records
+                return Json({"decisions": records})
+            source = checked_name(source)
+            # Read to the end first, so that a request that turns out bad leaves nothing in the history.
+            for heard in [heard async for heard in _heard(request, model, allowance, keep=True)]:
+                for record in heard.batch.records:
+                    record["time"] = time.time()
+                await watch.deliver(source, heard)
+                records += heard.batch.records
+        return Json({"decisions": records})
+
+    @router.post("/emitters", status_code=201, openapi_extra=bodies.OPENAPI)
+    async def enrol_from_samples(request: Request, name: str) -> dict[str, str]:
+        """Enrol an emitter from bursts, sent as for `/classify`."""
+        with watch.model as model, bodies.Allowance() as allowance:
+            parts = [heard async for heard in _heard(request, model, allowance, keep=True)]
+        if not parts:
+            raise InputError("no bursts were found")
+        async with watch.roster.lock:
+            model = watch.model
+            heard = Heard.join(parts).for_model(model.bundle.profile, model.bundle.model_version)
+            features = np.array(await model.submit(heard.batch, counted=False))
+            return {"name": watch.roster.enrol(model, name, features, heard.examples)}
+
+    return router

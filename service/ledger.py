@@ -1,0 +1,135 @@
+"""What becomes of a live decision: history, groups, drift and events."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+from ..models.decisions import Record
+from ..models.gallery import Gallery
+from ..signals.arrays import Float32Array
+from .drift import Follower
+from .events import Events
+from .heard import Example, Heard
+from .identities import Identities
+from .metrics import Metrics
+from .store import Store, group_owner
+from .tracker import EVIDENCE, Group, Tracker
+
+EXAMPLES_PER_GROUP = 16
+
+log = logging.getLogger(__name__)
+
+
+def utc(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def group_summary(group: Group) -> dict[str, Any]:
+    facts = group.facts()
+    modulation = facts.pop("modulation") or {"modulation": None, "symbol_rate": None, "symbol_rate_hz": None}
+    seen = {name: utc(facts[name]) for name in ("first_seen", "last_seen")}
+    return {**facts, **seen, **modulation, "alerting": group.state == "alerting"}
+
+
+class Ledger:
+    def __init__(self, store: Store, metrics: Metrics, events: Events) -> None:
+        self._store, self._metrics, self._events = store, metrics, events
+        self.tracker = Tracker(store.groups(), int(store.get("next_group") or 1))
+        self.follower = Follower()
+        self.identities = Identities()
+        self.store_failing = False
+
+    def record(self, source: str, heard: Heard, features: Float32Array, gallery: Gallery) -> None:
+        """Take in decided bursts. A full disk loses their history, but tracking and alerts carry on."""
+        records, started = heard.batch.records, time.perf_counter()
+        times: list[float] = [record["time"] for record in records]
+        rows, examples = iter(features), list[tuple[Group, Example]]()
+        stamps = {seconds: utc(seconds) for seconds in set(times)}
+        for record, now, reason, example in zip(records, times, heard.batch.windows.reasons, heard.examples, strict=True):
+            record.update(id=self._store.next_id, time=stamps[now], source=source, group=None, mismatch=False)
+            self._store.next_id += 1
+            if not reason and (group := self._track(gallery, next(rows), record, now)):
+                examples.append((group, example))
+        texts = [orjson.dumps(record) for record in records]
+        self._events.publish("decision", texts)
+        try:
+            self._save(records, times, texts, examples)
+            self.store_failing = False
+        except sqlite3.Error as error:
+            self.note_failure(error)
+        self._metrics.stage("store").observe(time.perf_counter() - started)
+        self._metrics.stage("burst_to_decision").observe(time.time() - times[0])
+
+    def forget_features(self) -> None:
+        """Drop what was measured with the last model."""
+        self.identities = Identities()
+        for own in self.follower.activity.values():
+            own.total, own.gathered = 0.0, 0
+
+    def note_failure(self, error: sqlite3.Error) -> None:
+        if not self.store_failing:
+            log.error("the database cannot be written: %s", error)
+        self.store_failing = True
+
+    def _track(self, gallery: Gallery, features: Float32Array, record: Record, now: float) -> Group | None:
+        if record["decision"] == "undecided":
+            return None
+        if record["claimed_id"]:
+            self._check_identity(gallery, features, record, now)
+        elif record["decision"] == "known":
+            self.tracker.accept(record["emitter"])
+            self.follower.observe(record["emitter"], features, now)
+        else:
+            alerts = self.tracker.alerts
+            group = self.tracker.observe(gallery, features, record, now)
+            record["group"] = group.id
+            if self.tracker.alerts > alerts:
+                log.warning("a stranger has appeared: unknown group %d", group.id)
+                self._events.publish("alert", [orjson.dumps(group_summary(group))])
+            return group
+        return None
+
+    def _check_identity(self, gallery: Gallery, features: Float32Array, record: Record, now: float) -> None:
+        mismatch = self.identities.observe(gallery, record["claimed_id"], features, now)
+        if mismatch is None:
+            record.update(decision="undecided", emitter=None, reason="its id is still being enrolled")
+        else:
+            emitter = None if mismatch else record["claimed_id"]
+            record.update(decision="unknown" if mismatch else "known", emitter=emitter, mismatch=mismatch)
+            record["nearest"] = record["claimed_id"]
+            self._metrics.mismatches.inc(mismatch)
+
+    def _save(
+        self,
+        records: Sequence[Record],
+        times: Sequence[float],
+        texts: Sequence[bytes],
+        examples: Sequence[tuple[Group, Example]],
+    ) -> None:
+        with self._store.transaction():
+            self._store.add_decisions(records, times, texts)
+            for group, example in examples:
+                # Once a group has its set, one burst in many refreshes it.
+                if group.bursts <= 2 * EXAMPLES_PER_GROUP or group.state == "pending" or group.bursts % 16 == 0:
+                    most = EVIDENCE if group.state == "pending" else EXAMPLES_PER_GROUP
+                    self._store.add_example(group_owner(group.id), example, most, group.state != "pending")
+            self.save_groups()
+
+    def save_groups(self) -> None:
+        """Call inside a transaction."""
+        tracker = self.tracker
+        merged, tracker.merged, changed, tracker.changed = tracker.merged, [], tracker.changed, set()
+        for old_id, new_id in merged:
+            self._store.merge_group(old_id, new_id)
+        for group_id in changed:
+            if group := tracker.groups.get(group_id):
+                self._store.save_group(group)
+            else:
+                self._store.delete_group(group_id)
+        if changed:
+            self._store.put("next_group", b"%d" % tracker.next_id)

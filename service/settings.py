@@ -1,0 +1,101 @@
+"""Settings: defaults, then a TOML file, then EMITTERWATCH_* variables, then the command line."""
+
+import hashlib
+import ipaddress
+import os
+import secrets
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from ..models.bundle import locate
+from ..models.engines import Device
+from ..signals.errors import InputError
+from ..signals.formats.files import naming
+
+PREFIX = "EMITTERWATCH_"
+MIN_TOKEN = 16
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    model: str = Field(min_length=1)
+    sources: list[str] = Field([], max_length=64)
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(8000, ge=0, le=65535)
+    device: Device = "auto"
+    data_dir: Path | None = None
+    keep_decisions: int = Field(1_000_000, ge=1)
+    token: str | None = Field(None, repr=False)
+    token_file: Path | None = None
+
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        return value.split() if isinstance(value, str) else value
+
+    @field_validator("device", mode="before")
+    @classmethod
+    def _fold(cls, value: Any) -> Any:
+        return value.strip().lower() if isinstance(value, str) else value
+
+    @property
+    def model_path(self) -> Path:
+        return locate(self.model)
+
+    @property
+    def data_folder(self) -> Path:
+        if self.data_dir:
+            return self.data_dir.expanduser()
+        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+        path = self.model_path.resolve()
+        return state / "emitterwatch" / f"{path.stem}-{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+
+    def access_token(self) -> str | None:
+        """The token, if there is one. A token file that does not exist yet is given a random one."""
+        token = self.token
+        if token is None and self.token_file:
+            with naming(self.token_file):
+                if not self.token_file.exists():
+                    self.token_file.parent.mkdir(parents=True, exist_ok=True)
+                    self.token_file.touch(0o640)
+                    self.token_file.write_text(secrets.token_urlsafe(32))
+                token = self.token_file.read_text("utf-8-sig", "replace").strip()
+        if token is not None and len(token) < MIN_TOKEN and not (token and is_loopback(self.host)):
+            raise InputError(f"the token must have at least {MIN_TOKEN} characters")
+        if token is None and not is_loopback(self.host):
+            raise InputError(f"listening on {self.host} needs a token: set {PREFIX}TOKEN, or give --token-file")
+        return token
+
+
+def load_settings(file: Path | None, **given: Any) -> Settings:
+    values: dict[str, Any] = {}
+    if file := file or (Path(path) if (path := os.environ.get(f"{PREFIX}CONFIG")) else None):
+        with naming(file):
+            try:
+                parsed = tomllib.loads(file.read_text("utf-8-sig"))
+            except ValueError as error:
+                raise InputError(f"not valid UTF-8 TOML: {error}") from error
+        values = {key.lower().replace("-", "_"): value for key, value in parsed.items()}
+    values |= {name: text for name in Settings.model_fields if (text := os.environ.get(PREFIX + name.upper()))}
+    values |= {name: value for name, value in given.items() if value is not None and value != []}
+    if "model" not in values:
+        raise InputError(f"name a bundle with --model, {PREFIX}MODEL, or `model` in the settings file")
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"no such setting; there are {', '.join(Settings.model_fields)}"
+        raise InputError(
+            f"setting {first['loc'][0]}: {problem if first['type'] == 'extra_forbidden' else first['msg']}"
+        ) from error

@@ -1,0 +1,205 @@
+"""Grouping unknown bursts, and deciding when a group is a stranger."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from ..models.decisions import Record
+from ..models.gallery import Gallery, combine
+from ..signals.arrays import Float32Array, FloatArray
+
+MAX_PENDING = 256
+MAX_ESTABLISHED = 1024  # beyond this, new groups stay pending until some are named or dismissed
+KEPT_FEATURES = 64
+EVIDENCE = 8  # a pending group is judged on this many of its latest bursts
+MIN_BURSTS = 5
+MAX_SOURCES = 16
+
+# Scores, as multiples of the gallery's threshold.
+JOIN = 1.2  # from a burst to its group
+FAR = 1.3  # from a group's centre to every known emitter: no tail gathers that far out
+NEAR = 0.6  # the same, for a group with too large a share of the traffic to be a tail
+SAME_SHIFT = 0.5
+MIN_SHARE = 0.45
+
+State = Literal["pending", "alerting", "dismissed", "shifted"]
+
+
+@dataclass(eq=False)
+class Group:
+    id: int
+    first_seen: float
+    last_seen: float
+    state: State = "pending"
+    bursts: int = 0
+    sources: list[str] = field(default_factory=list)
+    carrier_offset_hz: float | None = None
+    snr_db: float | None = None
+    nearest: str | None = None
+    modulation: dict[str, Any] | None = None
+    features: deque[Float32Array] = field(default_factory=lambda: deque(maxlen=KEPT_FEATURES))
+    # For each of its latest bursts, the burst's place among all that the tracker has seen.
+    turns: deque[int] = field(default_factory=lambda: deque(maxlen=EVIDENCE))
+
+    def facts(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("features", "turns")}
+
+    def centre(self) -> Float32Array:
+        if self.state != "pending":
+            return np.mean(self.features, axis=0)
+        ordered = np.sort(list(self.features)[-EVIDENCE:], axis=0)
+        trim = len(ordered) // 4
+        return ordered[trim : len(ordered) - trim].mean(axis=0)
+
+
+class Tracker:
+    """Known emitters' rejected bursts scatter about their own centroids, so their groups centre close to those.
+
+    A stranger's bursts centre somewhere else. Pending and established groups are bounded apart, so a flood of the
+    first never evicts the second.
+    """
+
+    def __init__(self, groups: list[Group] | None = None, next_id: int = 1) -> None:
+        self.groups = {group.id: group for group in groups or []}
+        self.next_id = next_id
+        self.changed: set[int] = set()  # ids to save, or to delete if they are gone
+        self.merged: list[tuple[int, int]] = []  # (from, into)
+        self.alerts = 0
+        self._turn = 0
+        self._accepted: dict[str, deque[int]] = {}  # the latest turns of each known emitter
+        self._rows: list[Group] = []
+        self._points = np.zeros((0, 0), np.float32)
+        self._weights = np.zeros(0)
+        self._projected_with: np.ndarray | None = None
+
+    def accept(self, emitter: str) -> None:
+        """Note a burst that was recognised."""
+        self._turn += 1
+        self._accepted.setdefault(emitter, deque(maxlen=4 * EVIDENCE)).append(self._turn)
+
+    def observe(self, gallery: Gallery, features: Float32Array, record: Record, now: float) -> Group:
+        """Place one unknown burst. Shape of `features`: (features,)."""
+        self._turn += 1
+        if self._projected_with is not gallery.transform:
+            self._index(gallery)
+        group = self._match(gallery, features) or self._found(gallery, now)
+        group.bursts, group.last_seen, group.nearest = group.bursts + 1, now, record["nearest"]
+        group.features.append(features.copy())
+        group.turns.append(self._turn)
+        if record["source"] not in group.sources and len(group.sources) < MAX_SOURCES:
+            group.sources.append(record["source"])
+        for name in ("carrier_offset_hz", "snr_db"):
+            if (value := record[name]) is not None:
+                mean = getattr(group, name) or 0.0
+                setattr(group, name, round(mean + (value - mean) / min(group.bursts, KEPT_FEATURES), 2))
+        row = self._rows.index(group)
+        self._points[row], self._weights[row] = gallery.project(group.centre()), _weight(group)
+        self.changed.add(group.id)
+        if group.state == "pending" and len(group.turns) >= MIN_BURSTS:
+            return self._judge(gallery, group)
+        return group
+
+    def remove(self, group: Group) -> None:
+        del self.groups[group.id]
+        self.changed.add(group.id)
+        if group in self._rows:
+            row = self._rows.index(group)
+            del self._rows[row]
+            self._points, self._weights = np.delete(self._points, row, axis=0), np.delete(self._weights, row)
+
+    def _index(self, gallery: Gallery) -> None:
+        self._rows, self._projected_with = [g for g in self.groups.values() if g.features], gallery.transform
+        centres = np.array([group.centre() for group in self._rows], np.float32).reshape(-1, len(gallery.origin))
+        self._points, self._weights = gallery.project(centres), np.array([_weight(group) for group in self._rows])
+
+    def _scores(self, gallery: Gallery, point: Float32Array, others: Float32Array) -> FloatArray:
+        return combine(gallery.squared_distances(point[None], others))[0] / gallery.threshold
+
+    def _match(self, gallery: Gallery, features: Float32Array) -> Group | None:
+        if not self._rows:
+            return None
+        squares = gallery.squared_distances(gallery.project(features[None]), self._points)
+        scores = combine(squares * self._weights / gallery.growth(features[:1]))[0] / gallery.threshold
+        close = np.flatnonzero(scores <= JOIN).tolist()
+        # A lone burst's group has a wide reach, and must not lure bursts from one that is gathering evidence.
+        best = min(close, key=lambda row: scores[row] + 0.5 / len(self._rows[row].features), default=None)
+        return None if best is None else self._rows[best]
+
+    def _found(self, gallery: Gallery, now: float) -> Group:
+        pending = [group for group in self._rows if group.state == "pending"]
+        if len(pending) >= MAX_PENDING:
+            # Each burst buys a group a longer stay, so a slow stranger can outlast a run of one-off outliers.
+            self.remove(min(pending, key=lambda g: (g.turns[-1] if g.turns else 0) + 2000 * min(g.bursts, EVIDENCE)))
+        group = self.groups[self.next_id] = Group(self.next_id, now, now)
+        self.next_id += 1
+        self._rows.append(group)
+        self._points = np.vstack([self._points, np.zeros((1, gallery.transform.shape[1]), np.float32)])
+        self._weights = np.append(self._weights, 1.0)
+        return group
+
+    def _judge(self, gallery: Gallery, group: Group) -> Group:
+        point = self._points[self._rows.index(group)]
+        to_known = self._scores(gallery, point, gallery.points)
+        closest = gallery.names[int(to_known.argmin())]
+        if not _stands_apart(to_known.min(), group, self._accepted.get(closest, ())):
+            return group
+        established = [row for row, other in enumerate(self._rows) if other.state != "pending"]
+        if established:
+            to_others = self._scores(gallery, point, self._points[established])
+            other = self._rows[established[int(to_others.argmin())]]
+            if to_others.min() < FAR:
+                other.bursts, other.last_seen = other.bursts + group.bursts, group.last_seen
+                other.features.extend(list(group.features)[-EVIDENCE:])
+                self.merged.append((group.id, other.id))
+                self.changed.add(other.id)
+                self.remove(group)
+                return other
+        if len(established) >= MAX_ESTABLISHED:
+            spent = [self._rows[row] for row in established if self._rows[row].state != "alerting"]
+            if not spent:
+                return group
+            self.remove(min(spent, key=lambda other: other.last_seen))
+        group.state = "shifted" if self._receiver_shifted(gallery, group, point) else "alerting"
+        self.alerts += group.state == "alerting"
+        return group
+
+    def _receiver_shifted(self, gallery: Gallery, group: Group, point: Float32Array) -> bool:
+        """Whether most known emitters fell silent just as groups appeared, each displaced from one in the same way."""
+        last_turns = np.array([self._accepted.get(name, [-1])[-1] for name in gallery.names])
+        silent = gallery.points[last_turns < group.turns[0]]
+        heard = int((last_turns >= group.turns[0]).sum())
+        if len(silent) < max(2, heard):
+            return False
+        recent = [row for row, other in enumerate(self._rows) if other.turns and other.turns[-1] >= group.turns[0]]
+        needed = max(2, (int((last_turns >= 0).sum()) + 1) // 2)
+        for origin in silent[np.argsort(self._scores(gallery, point, silent))[:16]]:
+            # An offset between two estimates is twice as uncertain as either.
+            squares = gallery.squared_distances(silent + (point - origin), self._points[recent]) / 2
+            matched = combine(squares * self._weights[recent]) < SAME_SHIFT * gallery.threshold
+            if min(matched.any(axis=0).sum(), matched.any(axis=1).sum()) >= needed:
+                return True
+        return False
+
+    def replace_features(self, refreshed: dict[int, Float32Array]) -> None:
+        """Move to another model's features. Groups that have none given are forgotten."""
+        for group in list(self.groups.values()):
+            if group.id in refreshed:
+                group.features = deque(refreshed[group.id], KEPT_FEATURES)
+                self.changed.add(group.id)
+            else:
+                self.remove(group)
+        self._projected_with = None
+
+
+def _weight(group: Group) -> float:
+    """A centre made from few bursts is itself uncertain."""
+    return 1 / (1 + 1 / len(group.features))
+
+
+def _stands_apart(score: float, group: Group, neighbour_turns: deque[int] | tuple[()]) -> bool:
+    if score > FAR:
+        return True
+    meanwhile = sum(turn > group.turns[0] for turn in neighbour_turns)
+    return len(group.turns) == EVIDENCE and score > NEAR and EVIDENCE / (EVIDENCE + meanwhile) >= MIN_SHARE

@@ -1,0 +1,144 @@
+"""One running service: its model, sources and store."""
+
+import asyncio
+import hashlib
+import io
+import logging
+import sqlite3
+import time
+from typing import Any
+
+import orjson
+
+from ..models.bundle import Bundle
+from ..signals.errors import InputError
+from .events import Events
+from .feed import Feed
+from .heard import Heard
+from .inference import Model
+from .ledger import Ledger
+from .metrics import Metrics
+from .roster import Roster
+from .settings import Settings
+from .sources.url import SourceUrl, unique_names
+from .store import Store
+
+UPKEEP_S = 1.0
+SHIFT_S = 600.0
+RETIRE_S = 30.0  # requests that began on a replaced model may finish on it
+
+log = logging.getLogger(__name__)
+
+
+class Watch:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        bundle = Bundle.load(settings.model_path)
+        urls = [SourceUrl.parse(text) for text in settings.sources]
+        for url in urls:
+            url.check(bundle.band)
+        self.events, self.metrics = Events(), Metrics(self._gauges)
+        self.feeds = [
+            Feed(name, url, self.metrics, self.deliver, self._draw)
+            for name, url in zip(unique_names(urls), urls, strict=True)
+        ]
+        self.store = Store(settings.data_folder, settings.keep_decisions)
+        self.ledger = Ledger(self.store, self.metrics, self.events)
+        self.roster = Roster(self.store, self.ledger)
+        # While the file is unchanged the store's bundle is the later one, as it may have come by PUT /model.
+        self._seed = hashlib.sha256(bundle.to_bytes()).digest()
+        stored = self.store.get("bundle") if self.store.get("seed") == self._seed else None
+        self.model = Model(Bundle.read(io.BytesIO(stored)) if stored else bundle, settings.device, self.metrics)
+        self._resumed = stored is not None
+        self._retired: set[Model] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def start(self) -> None:
+        await self.model.start()
+        if self._resumed:
+            self.roster.restore(self.model)
+        else:
+            await self.roster.carry_over(self.model, self._seed)
+        for feed in self.feeds:
+            feed.use(self.model.bundle)
+        self._tasks = {asyncio.create_task(job) for job in (self._upkeep(), *(feed.run() for feed in self.feeds))}
+
+    async def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*(model.stop() for model in (self.model, *self._retired)))
+        self.store.close()
+
+    async def deliver(self, source: str, heard: Heard) -> None:
+        """Decide live bursts and record them. If the model is swapped meanwhile, they are decided again."""
+        while True:
+            model = self.model
+            heard = heard.for_model(model.bundle.profile, model.bundle.model_version)
+            features = await model.submit(heard.batch, counted=False)
+            if model is self.model:
+                self.ledger.record(source, heard, features, model.gallery)
+                return self.metrics.count_decisions(heard.batch.records)
+
+    async def swap(self, bundle: Bundle) -> None:
+        """The old model answers until the new one has passed its self-test and taken over the enrolments."""
+        async with self.roster.lock:
+            old = self.model
+            if self.feeds and (bundle.band != old.bundle.band or bundle.profile.reads_ids != old.bundle.profile.reads_ids):
+                raise InputError("the bundle is for another rate, frequency or protocol; restart the service to use it")
+            model = Model(bundle, self.settings.device, self.metrics)
+            try:
+                await model.start()
+                await self.roster.carry_over(model, self._seed)
+            except BaseException:
+                await model.stop()
+                raise
+            self.model = model
+            for feed in self.feeds:
+                feed.use(bundle)
+            self._retired.add(old)
+            self._tasks.add(task := asyncio.create_task(self._retire(old)))
+            task.add_done_callback(self._tasks.discard)
+
+    async def _retire(self, model: Model) -> None:
+        until = time.monotonic() + RETIRE_S
+        while (model.users or model.queued_samples) and time.monotonic() < until:
+            await asyncio.sleep(0.05)
+        await model.stop()
+        self._retired.discard(model)
+
+    async def _upkeep(self) -> None:
+        while True:
+            await asyncio.sleep(UPKEEP_S)
+            try:
+                self.store.prune()
+                async with self.roster.lock:
+                    gallery = self.ledger.follower.followed(self.model.gallery, time.time())
+                    if gallery is not self.model.gallery:
+                        self.roster.save_drift(self.model, gallery)
+            except sqlite3.Error as error:
+                self.ledger.note_failure(error)
+
+    def _draw(self, rows: dict[str, Any]) -> None:
+        self.events.publish("waterfall", map(orjson.dumps, [rows]))
+
+    def _gauges(self) -> dict[str, Any]:
+        now, groups = time.time(), self.ledger.tracker.groups.values()
+        emitters = self.ledger.follower.summaries(self.model.gallery, now)
+        alerts = [(group.id, group.modulation or {}) for group in groups if group.state == "alerting"]
+        return {
+            "queue_samples": self.model.queued_samples,
+            "known_emitters": len(emitters),
+            "emitters_silent": sum(emitter["silent"] for emitter in emitters),
+            "emitters_drifted": sum(emitter["drift"] > 0.9 for emitter in emitters),
+            "unknown_groups": len(groups),
+            "alerting_groups": len(alerts),
+            "receiver_shift": any(group.state == "shifted" and now - group.last_seen < SHIFT_S for group in groups),
+            "mismatched_ids": len(self.ledger.identities.mismatched(now)),
+            "store_failing": self.ledger.store_failing,
+            "sources": [feed.summary() for feed in self.feeds],
+            "alerts": [
+                (str(group_id), found.get("modulation", ""), f"{found.get('symbol_rate_hz') or 0:.4g}")
+                for group_id, found in alerts
+            ],
+        }

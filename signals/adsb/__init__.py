@@ -1,0 +1,1 @@
+"""ADS-B extended squitters on 1090 MHz."""

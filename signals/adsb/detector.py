@@ -1,0 +1,90 @@
+"""Finding extended squitters by their preamble and checksum."""
+
+import math
+
+import numpy as np
+
+from ..arrays import Complex64Array, FloatArray, IntArray, decibels, slices
+from ..detection.burst import Burst
+from ..detection.detector import Spacing, require_finite
+from . import frames
+
+STEP_S = 0.03  # searched at a time, on a grid counted from the first sample
+MAX_CANDIDATES = 4000  # per step
+PAD_CHIPS = 16
+TIMINGS = np.arange(-2, 3) / 5  # in chips, about each candidate
+
+
+class AdsbDetector:
+    def __init__(self, rate_hz: float, spacing: Spacing, quantum: float = 0.0) -> None:
+        self.spacing = spacing
+        self._per_chip = frames.require_adsb_rate(rate_hz) * frames.CHIP_S
+        self._step = int(rate_hz * STEP_S)
+        self._pad = math.ceil(PAD_CHIPS * self._per_chip)
+        self._length = round(frames.CHIPS * self._per_chip)
+        self._least_noise = quantum**2 / 6 + 1e-20
+        self._waiting = [np.zeros(self._pad, np.complex64)]
+        self._count = self._pad
+        self._origin = -self._pad
+        self._free_from = -math.inf
+
+    def push(self, samples: Complex64Array) -> list[Burst]:
+        self._waiting.append(samples)
+        self._count += len(samples)
+        needed, bursts = self._step + self._length + 2 * self._pad, []
+        if self._count >= needed:
+            held = np.concatenate(self._waiting)
+            while len(held) >= needed:
+                bursts += self._search(held[:needed])
+                held, self._origin = held[self._step :], self._origin + self._step
+            self._waiting, self._count = [held], len(held)
+        return bursts
+
+    def finish(self) -> list[Burst]:
+        return self._search(np.concatenate([*self._waiting, np.zeros(2 * self._pad, np.complex64)]))
+
+    def _candidates(self, magnitudes: FloatArray) -> IntArray:
+        count = len(magnitudes) - self._length - 2 * self._pad
+        stride = max(1, int(self._per_chip / 2))
+
+        def chip(index: int) -> FloatArray:
+            first = self._pad + round((index + 0.5) * self._per_chip)
+            return magnitudes[first : first + max(count, 0) : stride]
+
+        pulses = [chip(index) for index in (0, 2, 7, 9)]
+        quiet = (chip(4) + chip(5) + chip(11) + chip(12) + chip(13) + chip(14)) / 6
+        weakest, total = np.minimum.reduce(pulses), np.add.reduce(pulses)
+        found = np.flatnonzero((weakest > 1.2 * quiet) & (total > 9 * quiet))
+        if len(found) > MAX_CANDIDATES:
+            found = np.sort(found[np.argsort(-total[found], kind="stable")[:MAX_CANDIDATES]])
+        return self._pad + found * stride
+
+    def _search(self, samples: Complex64Array) -> list[Burst]:
+        require_finite(samples)
+        samples = samples - samples.mean()
+        magnitudes = frames.smoothed(np.abs(samples), self._per_chip)
+        starts = (self._candidates(magnitudes)[:, None] + TIMINGS * self._per_chip).ravel()
+        # The first bits are 100 in every extended squitter, which spares reading most false starts in full.
+        head = frames.chip_levels(magnitudes, starts + 16 * self._per_chip, self._per_chip, 6)
+        starts = starts[(head[:, 0] > head[:, 1]) & (head[:, 3] > head[:, 2]) & (head[:, 5] > head[:, 4] * 0.8)]
+        levels = frames.chip_levels(magnitudes, starts, self._per_chip)
+        bits, sound, clarity = frames.decode(levels)
+        rows = np.flatnonzero(sound)
+        rows = rows[np.argsort(starts[rows], kind="stable")]
+
+        bursts = []
+        for row in rows.tolist():
+            if self._origin + starts[row] < self._free_from:
+                continue
+            same = rows[np.abs(starts[rows] - starts[row]) < 4 * self._per_chip]
+            best = same[clarity[same].argmax()]
+            start = round(float(starts[best]))
+            self._free_from = self._origin + start + self._length - 4 * self._per_chip
+            own = slices(samples, np.array([start - self._pad]), self._length + 2 * self._pad)[0]
+            level = float(np.mean(levels[best][frames.chips_of(bits[best, None])[0] > 0] ** 2))
+            noise = max(float(np.mean(levels[best, 11:15] ** 2)), self._least_noise)
+            carrier = float(np.angle(np.vdot(own[:-1], own[1:]))) / (2 * np.pi)
+            snr_db, claimed_id = float(decibels(np.array(level / noise))), frames.address_of(bits[best])
+            place = (max(0, self._origin + start), self._length)
+            bursts.append(Burst(*place, snr_db, carrier, own, self._pad, self._length, None, claimed_id))
+        return bursts
