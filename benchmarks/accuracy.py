@@ -24,7 +24,7 @@ from emitterwatch.training.psgrnn.method import Recipe
 from emitterwatch.training.trainer import train, without_strays
 
 # Quarter width, and epochs by which the training loss has levelled off. An sl109h burst has 128 windows.
-EPOCHS = {"ble": 150, "sl109h": 20, "sl109h-any-carrier": 20, "adsb": 40, "wifi": 80}
+EPOCHS = {"ble": 150, "sl109h": 12, "sl109h-any-carrier": 12, "adsb": 30, "wifi": 80}
 COLUMNS = ("auroc", "missed_at_5_percent", "false_unknown_rate", "nearest_accuracy", "average_accuracy", "seconds")
 
 

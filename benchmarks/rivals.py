@@ -16,7 +16,7 @@ from emitterwatch.models.table1 import DROPOUT, EMBEDDING
 from emitterwatch.signals.arrays import group_means
 from emitterwatch.training.psgrnn.class_loss import ClassLoss
 from emitterwatch.training.psgrnn.generator import BATCH, LEARNING_RATE
-from emitterwatch.training.psgrnn.method import network_input
+from emitterwatch.training.psgrnn.method import learning_rate, network_input, settle_batch_norm
 from emitterwatch.training.reference import learn_reference
 
 LATENT = 32
@@ -57,20 +57,22 @@ class Rival(nn.Module):
 def _outputs(kind, seen, parts, recipe, run):
     """Train on `seen`; give (logits, embedding, pooled latent) per burst for each of `parts`."""
     torch.manual_seed(run.seed)
-    reference = learn_reference(seen.windows.samples, seen.profile.lead)
+    reference = learn_reference(seen.windows.samples, seen.profile.lead, decimate=False)
     module = Fingerprinter(reference, "psgrnn", width=recipe.width).to(run.device)
     rival = Rival(kind, module.network, len(seen.names), seen.profile.window).to(run.device)
     signal = network_input(module, seen.windows.samples, run.device)
     labels = torch.tensor(np.repeat(seen.labels, seen.windows.counts), device=run.device)
     optimiser = torch.optim.Adam(rival.parameters(), LEARNING_RATE, fused=True)
-    for _ in run.rounds(kind, 2 * recipe.epochs):  # PSGRNN's epochs are twice as long, with their generated copies
+    epochs = 2 * recipe.epochs  # PSGRNN's epochs are twice as long, with their generated copies
+    for epoch in run.rounds(kind, epochs):
+        optimiser.param_groups[0]["lr"] = learning_rate(epoch, epochs)
         for batch in torch.randperm(len(signal), device=run.device).tensor_split(-(-len(signal) // BATCH)):
             with run.mixed_precision():
                 loss = rival.loss(signal[batch], labels[batch])
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
-    rival.eval()
+    settle_batch_norm(rival.eval().backbone, signal)
 
     @torch.no_grad()
     def of(data):

@@ -30,16 +30,21 @@ def simulate(
     receiver: Annotated[int, Option(min=0)] = 0,
     impairments: Annotated[float, Option(min=0, max=10, help="Scales the hardware's differences")] = 1.0,
     snr: Annotated[float, Option(min=-30, max=100, help="In dB")] = 20.0,
+    frames: Annotated[bool, Option("--frames", help="Instead of a preset, ADS-B at 2.4 MS/s that decodes")] = False,
 ) -> None:
     """Write bursts from simulated same-model transmitters, one folder each."""
     from dataclasses import replace
 
     from ..signals.simulator.presets import Simulator, preset_named
-    from ..signals.simulator.writer import write_emitters
+    from ..signals.simulator.writer import write_aircraft, write_emitters
 
-    simulator = Simulator(replace(preset_named(preset), snr_db=snr), emitter_seed, day, receiver, impairments)
+    if frames:
+        written = write_aircraft(out, emitters, bursts, seed)
+    else:
+        simulator = Simulator(replace(preset_named(preset), snr_db=snr), emitter_seed, day, receiver, impairments)
+        written = write_emitters(out, simulator, emitters, bursts, seed)
     with Progress("simulating", emitters) as progress:
-        for _ in write_emitters(out, simulator, emitters, bursts, seed):
+        for _ in written:
             progress.advance(1)
     note(f"wrote {bursts} simulated bursts for each of {emitters} emitters to {out}")
 
@@ -74,14 +79,12 @@ def train(
     selection = Selection(opt.names(emitters), opt.names(receivers), opt.names(days))
     pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, self_named=profile == "adsb")
     dataset = build_dataset(pieces, adsb=profile == "adsb")
-    for name in {name for piece in pieces for name in piece.only or piece.names} - set(dataset.names):
-        if profile != "adsb":
-            raise InputError(f"no bursts of {name} were found; look at its files with `emitterwatch detect`")
 
     from ..models.engines import choose_device
     from ..training.export import train_bundle
     from ..training.loop import Run
     from ..training.psgrnn.method import Recipe
+    from ..training.trainer import MIN_BURSTS
 
     paper = Recipe(width, epochs or Recipe.epochs) if method == "psgrnn" else None
     with Progress("training") as progress:
@@ -90,6 +93,9 @@ def train(
     aside = bundle.training["set_aside"]
     for stray in aside[:LISTED_STRAYS]:
         note(f"set aside the burst at sample {stray['start']} of {stray['file']}: {stray['reason']}")
+    offered = {name for piece in pieces for name in piece.only or piece.names} | set(dataset.names)
+    for name in sorted(offered - set(bundle.gallery.names)):
+        note(f"left out {name}: it has fewer than {MIN_BURSTS} usable bursts; see them with `emitterwatch detect`")
     kept = sum(bundle.training["bursts"].values())
     note(f"wrote {out}: {len(bundle.gallery.names)} emitters from {kept} bursts, with {len(aside)} set aside")
 
@@ -176,7 +182,7 @@ def experiment(
     out: Annotated[Path, Option(help="A folder for the tables and plots")] = Path("results"),
     wisig: Annotated[Path | None, Option(help="A real WiSig file, for days and receivers")] = None,
     width: Width = 0.25,
-    epochs: Annotated[int, Option(min=1)] = 40,
+    epochs: Annotated[int, Option(min=1)] = 30,
     seed: opt.Seed = 100,
     device: opt.Device = opt.DeviceChoice.auto,
 ) -> None:

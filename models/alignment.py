@@ -20,6 +20,8 @@ class Reference:
     lags: list[int]  # rising; each refines the carrier estimate of the one before
     lag_phases: list[float]  # the phase that the modulation alone gives each lag
     dispersive: bool  # wide and noise-like, as OFDM is, so echoes reshape it
+    decimation: int  # window samples averaged into each sample of the above
+    window: int  # samples before that
 
 
 class Aligned(NamedTuple):

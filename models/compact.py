@@ -35,7 +35,7 @@ class CompactCvCNN(nn.Module):
 
     def __init__(self, length: int) -> None:
         super().__init__()
-        strides = (2, 2, 2) if length <= 192 else (4, 2, 2) if length <= 1024 else (8, 4, 2)
+        strides = (2, 2, 2) if length <= 192 else (4, 4, 2) if length <= 768 else (8, 4, 2)
         layers: list[nn.Module] = []
         for inputs, outputs, stride in zip((VIEWS, *CHANNELS), CHANNELS, strides, strict=False):
             kernel = max(5, stride + 2)

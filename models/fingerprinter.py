@@ -14,6 +14,9 @@ from .measures import Equaliser, LevelMeasures, NoiseMeter, ResidualMeasures
 class Fingerprinter(nn.Module):
     """Features are columns: the noise share, the carrier, physical measures (default method only), the embedding."""
 
+    adder: Tensor
+    rescale: Tensor
+
     def __init__(self, reference: Reference, method: str = "default", **network: Any) -> None:
         super().__init__()
         self.reference, self.method, self.network_settings = reference, method, network
@@ -32,9 +35,22 @@ class Fingerprinter(nn.Module):
             self.network = compact.CompactCvCNN(length)
             end = 2 + self.measures.count
             self.columns = {"carrier": (1, 2), "measures": (2, end), "embedding": (end, end + compact.EMBEDDING)}
+        self.width = self.columns["embedding"][1]
+        factor = reference.decimation
+        self.register_buffer("adder", torch.eye(2).repeat(factor, 1), persistent=False)
+        self.register_buffer("rescale", torch.tensor([factor, 1 / factor, *[1] * (self.width - 2)]), persistent=False)
 
     def forward(self, windows: Tensor) -> Tensor:
         """Shapes: (windows, samples, 2) -> (windows, features)."""
+        features = self.measure(self.decimated(windows))
+        return features if self.reference.decimation == 1 else features * self.rescale
+
+    def decimated(self, windows: Tensor) -> Tensor:
+        factor, length = self.reference.decimation, len(self.reference.waveform)
+        return windows if factor == 1 else windows[:, : length * factor].reshape(-1, length, 2 * factor) @ self.adder
+
+    def measure(self, windows: Tensor) -> Tensor:
+        """Features of windows that are already decimated, with the noise and carrier as they are at that rate."""
         received, baseband, carrier = self.aligner(windows)
         if self.reference.dispersive:
             baseband, carrier = self.equaliser.refine(baseband, carrier)

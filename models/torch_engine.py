@@ -22,9 +22,9 @@ class _Lane:
         self._module, self._sizes = module, sizes
         cuda = device == "cuda"
         self._stream = torch.cuda.Stream() if cuda else None
-        self._staged = torch.zeros(sizes[-1], len(module.reference.waveform), 2, pin_memory=cuda)
+        self._staged = torch.zeros(sizes[-1], module.reference.window, 2, pin_memory=cuda)
         self._input = self._staged.to(device)
-        self._result = torch.zeros(sizes[-1], module(self._input[:1]).shape[1], pin_memory=cuda)
+        self._result = torch.zeros(sizes[-1], module.width, pin_memory=cuda)
         self._graphs = {size: self._capture(size) for size in sizes} if cuda else {}
         self._target = np.zeros(0, np.float32)
 
@@ -58,10 +58,10 @@ class TorchEngine:
     def __init__(self, module: Fingerprinter, device: str, half_precision: bool = False) -> None:
         module = module.to(device).eval()
         module.half_precision = half_precision
-        length = len(module.reference.waveform)
+        length = module.reference.window
         self._batch = max(1, (CUDA_BATCH_SAMPLES if device == "cuda" else CPU_BATCH_SAMPLES) // length)
         sizes = sorted({max(1, self._batch // 8**step) for step in range(4)})
-        self._width = max(end for _, end in module.columns.values())
+        self._width = module.width
         with torch.no_grad():
             self._lanes = [_Lane(module, device, sizes) for _ in range(LANES)]
 

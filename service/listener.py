@@ -78,11 +78,11 @@ class Listener:
         return found
 
     def flush(self, broken: bool = False) -> list[Burst]:
-        """End the current stretch of samples. If it was `broken` off, a burst that touches its end is incomplete."""
+        """End the current stretch of samples. If it was `broken` off, a burst near its end may be incomplete."""
         frontend, self._frontend = self._frontend, None
         bursts = self._marked(frontend.finish()) if frontend else []
         for burst in bursts if broken else ():
-            if burst.start + burst.length >= self.position - 2:
+            if burst.start + burst.length >= self.position - self._spacing.gap:
                 burst.flaw = CUT_SHORT
         self._after_break = broken or (self._after_break and not frontend)
         return bursts
@@ -107,7 +107,7 @@ class Listener:
         self.status.rate_hz, self.status.centre_hz = self.band.rate_hz, self.band.centre_hz
 
     def _marked(self, bursts: list[Burst]) -> list[Burst]:
-        if bursts and self._after_break and bursts[0].start <= self._segment_start + 2:
+        if bursts and self._after_break and bursts[0].start <= self._segment_start + self._spacing.gap:
             bursts[0].flaw = CUT_SHORT
         return bursts
 

@@ -25,7 +25,7 @@ SELF_TEST_WINDOWS = 16
 
 def to_onnx(module: Fingerprinter) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    example = torch.randn(3, len(module.reference.waveform), 2)
+    example = torch.randn(3, module.reference.window, 2)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             module,

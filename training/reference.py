@@ -7,12 +7,16 @@ from ..signals import ofdm
 from ..signals.arrays import Complex64Array, power
 
 MOST_WINDOWS = 1500
+MIN_DECIMATED = 1024
+MIN_POWER_KEPT = 0.75
 MIN_COHERENCE = 0.35
 MAX_PHASE_ERROR = 1.2  # radians; well short of the pi at which a lag would pick the wrong turn
 
 
-def learn_reference(windows: Complex64Array, lead: int) -> Reference:
-    windows = windows[:: -(-len(windows) // MOST_WINDOWS)]
+def learn_reference(windows: Complex64Array, lead: int, decimate: bool = True) -> Reference:
+    windows, window = windows[:: -(-len(windows) // MOST_WINDOWS)], windows.shape[1]
+    factor = _decimation(windows) if decimate else 1
+    windows, lead = _decimated(windows, factor), lead // factor
     unit = windows / np.sqrt(power(windows).mean(axis=1, keepdims=True))
     length = unit.shape[1]
     correlation = np.fft.ifft(power(np.fft.fft(unit, 2 * length)))[:, : length // 2 + 1] / length
@@ -43,7 +47,21 @@ def learn_reference(windows: Complex64Array, lead: int) -> Reference:
     waveform = waveform * np.exp(-1j * np.angle(waveform.sum()))
     if dispersive:
         waveform = _wifi_preamble(waveform, lead, lags[0])
-    return Reference(waveform.astype(np.complex64), lead, lags, phases, dispersive)
+    return Reference(waveform.astype(np.complex64), lead, lags, phases, dispersive, factor, window)
+
+
+def _decimated(windows: Complex64Array, factor: int) -> Complex64Array:
+    return windows[:, : windows.shape[1] // factor * factor].reshape(len(windows), -1, factor).mean(axis=2)
+
+
+def _decimation(windows: Complex64Array) -> int:
+    """Long windows of a narrow signal near the centre are averaged down, as far as keeps most of every one's power."""
+    factor, strengths = 1, power(windows).mean(axis=1)
+    while windows.shape[1] >= 2 * factor * MIN_DECIMATED:
+        if np.quantile(power(_decimated(windows, 2 * factor)).mean(axis=1) / strengths, 0.02) < MIN_POWER_KEPT:
+            break
+        factor *= 2
+    return factor
 
 
 def _wifi_preamble(mean: np.ndarray, lead: int, period: int) -> np.ndarray:

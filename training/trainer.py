@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from ..models.fingerprinter import Fingerprinter, as_tensor
 from ..models.fitting import FOLDS, Examples, calibrated, find_strays, fit_gallery, fit_paper_gallery
 from ..models.gallery import NOISE, Gallery
-from ..signals.arrays import Complex64Array, Float32Array, group_means
+from ..signals.arrays import Complex64Array, Float32Array, IntArray, group_means
 from ..signals.errors import InputError
 from .augment import other_channel, with_noise
 from .dataset import Dataset
@@ -54,29 +54,25 @@ def _burst_features(module: Fingerprinter, data: Dataset, **change: Callable[[Te
     return group_means(features_of(module, data.windows.samples, **change), data.windows.counts)
 
 
-def _require_enough(data: Dataset, names: list[str]) -> None:
-    for name in names:
-        if (count := int((data.emitters == name).sum())) < MIN_BURSTS:
-            raise InputError(f"{name} has {count} usable bursts; record at least {MIN_BURSTS}, and better ten")
-
-
 def without_strays(data: Dataset, device: str) -> tuple[Dataset, list[dict[str, Any]]]:
-    """Set aside what cannot be windowed, and what disagrees with its folder in carrier or physical measures."""
-    reasons = np.array(data.windows.reasons, object)
-    usable = np.flatnonzero(data.windows.counts)
-    clean = data.take(usable)
-    _require_enough(clean, data.names)
+    """Set aside what cannot be windowed, what disagrees with its folder, and emitters with too little left."""
+    reasons = np.array([why or "" for why in data.windows.reasons], object)
+
+    def usable() -> IntArray:
+        counts = np.bincount(data.labels, reasons == "")
+        reasons[(reasons == "") & (counts[data.labels] < MIN_BURSTS)] = "its emitter has too few bursts"
+        if (reasons != "").all():
+            raise InputError(f"no emitter has {MIN_BURSTS} usable bursts; record more, and better ten of each")
+        return np.flatnonzero(reasons == "")
+
+    clean = data.take(rows := usable())
     probe = Fingerprinter(learn_reference(clean.windows.samples, data.profile.lead)).to(device)
     measured = _burst_features(probe, clean)[:, : probe.columns["measures"][1]]
-    reasons[usable[find_strays(measured, clean.labels)]] = "unlike the rest of its emitter's"
-    aside = [
-        {"emitter": str(data.emitters[i]), "file": "/".join(Path(data.origins[i]).parts[-2:]), "start": int(data.starts[i]), "reason": why}
-        for i, why in enumerate(reasons)
-        if why
-    ]
-    kept = data.take(np.array([not why for why in reasons]))
-    _require_enough(kept, data.names)
-    return kept, aside
+    reasons[rows[find_strays(measured, clean.labels)]] = "unlike the rest of its emitter's"
+    kept = data.take(usable())
+    files = ["/".join(Path(origin).parts[-2:]) for origin in data.origins[reasons != ""]]  # a bundle may be shared
+    aside = zip(files, data.starts[reasons != ""].tolist(), reasons[reasons != ""], strict=True)
+    return kept, [{"file": file, "start": start, "reason": why} for file, start, why in aside]
 
 
 def train(
@@ -93,7 +89,7 @@ def train(
     data, aside = without_strays(data, run.device)
     early = data.time_shares() < 1 - 1 / FOLDS
     seen = data.take(early)
-    reference = learn_reference(seen.windows.samples, data.profile.lead)
+    reference = learn_reference(seen.windows.samples, data.profile.lead, decimate=not paper)
     torch.manual_seed(run.seed)
     softmax = None
     if paper:

@@ -10,9 +10,10 @@ from ..detection.detector import Spacing, require_finite
 from . import frames
 
 STEP_S = 0.03  # searched at a time, on a grid counted from the first sample
-MAX_CANDIDATES = 4000  # per step
+MAX_CANDIDATES = 2000  # per step
+CONTRAST = 2.8  # of eight chips about the preamble's pulses to six quiet ones; noise has 1.3
 PAD_CHIPS = 16
-TIMINGS = np.arange(-2, 3) / 5  # in chips, about each candidate
+TIMINGS = np.arange(-2, 4) / 5 - 0.1  # in chips, about each candidate
 
 
 class AdsbDetector:
@@ -47,14 +48,20 @@ class AdsbDetector:
         count = len(magnitudes) - self._length - 2 * self._pad
         stride = max(1, int(self._per_chip / 2))
 
-        def chip(index: int) -> FloatArray:
-            first = self._pad + round((index + 0.5) * self._per_chip)
+        def chip(index: int, later: int = 0) -> FloatArray:
+            first = self._pad + int(index * self._per_chip + 0.5) + later * round(self._per_chip)
             return magnitudes[first : first + max(count, 0) : stride]
 
-        pulses = [chip(index) for index in (0, 2, 7, 9)]
-        quiet = (chip(4) + chip(5) + chip(11) + chip(12) + chip(13) + chip(14)) / 6
-        weakest, total = np.minimum.reduce(pulses), np.add.reduce(pulses)
-        found = np.flatnonzero((weakest > 1.2 * quiet) & (total > 9 * quiet))
+        # A pulse that falls between two samples is shared by them, so each is looked for in a pair of chips.
+        pulses = [chip(index) + chip(index, 1) for index in (0, 2, 7, 9)]
+        quiet = chip(4) + chip(5) + chip(11) + chip(12) + chip(13) + chip(14)
+        total = pulses[0] + pulses[1] + pulses[2] + pulses[3]
+        found = np.flatnonzero(total > CONTRAST * quiet)
+        level, loudest = total[found] / 4, np.max([chip(index)[found] for index in (4, 5, 11, 12, 13, 14)], axis=0)
+        # Every bit has a pulse as strong as the preamble's, to the end of the frame.
+        bits = [chip(index)[found] + chip(index + 1)[found] + chip(index + 2)[found] for index in range(16, 238, 20)]
+        weakest = np.min([pulse[found] for pulse in pulses], axis=0)
+        found = found[(weakest > 0.45 * level) & (loudest < 0.7 * level) & (np.min(bits, axis=0) > 0.5 * level)]
         if len(found) > MAX_CANDIDATES:
             found = np.sort(found[np.argsort(-total[found], kind="stable")[:MAX_CANDIDATES]])
         return self._pad + found * stride
@@ -64,9 +71,6 @@ class AdsbDetector:
         samples = samples - samples.mean()
         magnitudes = frames.smoothed(np.abs(samples), self._per_chip)
         starts = (self._candidates(magnitudes)[:, None] + TIMINGS * self._per_chip).ravel()
-        # The first bits are 100 in every extended squitter, which spares reading most false starts in full.
-        head = frames.chip_levels(magnitudes, starts + 16 * self._per_chip, self._per_chip, 6)
-        starts = starts[(head[:, 0] > head[:, 1]) & (head[:, 3] > head[:, 2]) & (head[:, 5] > head[:, 4] * 0.8)]
         levels = frames.chip_levels(magnitudes, starts, self._per_chip)
         bits, sound, clarity = frames.decode(levels)
         rows = np.flatnonzero(sound)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import BoolArray, Complex64Array, Float32Array, IntArray, runs
+from ..arrays import BoolArray, Complex64Array, Float32Array, FloatArray, IntArray, runs
 
 SAME_CARRIER = 0.008  # cycles per sample: the least spread allowed among one transmitter's pulses
 MIN_TRAIN_PULSES = 8
@@ -31,9 +31,19 @@ def separate_trains(steps: Complex64Array, blocks: IntArray) -> list[BoolArray]:
         distance = np.abs((carriers - ordered[crowd.argmax() + crowd.max() // 2] + 0.5) % 1 - 0.5)
         trains.append(left & (distance <= tolerance))
         left &= distance > 2.5 * tolerance
+    trains = [train for train in trains if not _made_of_others(train, trains, carriers)]
     if len(trains) < 2 or not _differ_in_time(trains, blocks[starts]):
         return []
     return [np.repeat(train, stops - starts) for train in trains]
+
+
+def _made_of_others(train: BoolArray, trains: list[BoolArray], carriers: FloatArray) -> bool:
+    """Pulses that collide read as a carrier between their two, and only while both trains last."""
+    carrier, pulses = np.median(carriers[train]), np.flatnonzero(train)
+    slack = len(train) // 10
+    around = [own for own in trains if own[: pulses[0] + slack + 1].any() and own[max(0, pulses[-1] - slack) :].any()]
+    others = [np.median(carriers[own]) for own in around]
+    return bool(min(others) < carrier < max(others))
 
 
 def _differ_in_time(trains: list[BoolArray], pulse_starts: IntArray) -> bool:

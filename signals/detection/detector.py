@@ -64,6 +64,7 @@ class Detector:
         """End the stream and return the remaining bursts."""
         self._measure()
         end = len(self._samples) + self._waiting_count
+        end -= end % self._tones.granule
         if self._waiting_count:
             # Fill the last cell with earlier samples, so that it is measured like any other.
             recent = np.concatenate([self._samples[-self._cell :], *self._waiting])

@@ -99,7 +99,9 @@ def _about(raw: Float32Array, means: Complex64Array, dc: Complex64Array) -> Floa
 def _quiet_levels(raw: Float32Array, means: Complex64Array) -> tuple[Complex64Array, Float32Array]:
     """DC offset and noise power of each cell, from its quietest tenth and whatever lies close to that."""
     tenth = raw.shape[1] // 10
-    quietest = raw <= np.partition(raw, tenth, axis=1)[:, tenth, None]
+    # Mostly variance, which DC does not touch. The rest tells the pauses from a carrier at exactly 0 Hz.
+    unrest = raw - 0.95 * power(means)
+    quietest = unrest <= np.partition(unrest, tenth, axis=1)[:, tenth, None]
     centred = _about(raw, means, (means * quietest).sum(axis=1) / quietest.sum(axis=1, dtype=np.float32))
     quiet = centred <= 2.5 * np.abs(np.partition(centred, tenth, axis=1)[:, tenth, None])
     count = quiet.sum(axis=1, dtype=np.float32)

@@ -28,6 +28,11 @@ class ToneCanceller:
         self._candidates: list[float] = []
         self._tones: list[_Tone] = []
 
+    @property
+    def granule(self) -> int:
+        """Samples are clean only in whole multiples of this."""
+        return SEGMENT if self._tones else 1
+
     def cancel(self, cells: Complex64Array) -> None:
         """Clean `cells` in place. Shape: (cells, samples), with samples a multiple of SEGMENT."""
         for cell in cells:

@@ -28,6 +28,9 @@ class _ArrayFile(io.RawIOBase):
         self._position += len(piece)
         return piece.tobytes()
 
+    def seekable(self) -> bool:
+        return True
+
     def seek(self, offset: int, whence: int = 0) -> int:
         self._position = max(0, offset + (0, self._position, len(self._data))[whence])
         return self._position

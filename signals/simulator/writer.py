@@ -7,6 +7,7 @@ import numpy as np
 
 from ..formats.names import name_with_hints
 from ..formats.samples import sample_format
+from .aircraft import BAND, aircraft_samples
 from .presets import Simulator
 from .scene import stream
 
@@ -28,4 +29,13 @@ def write_emitters(out: Path, simulator: Simulator, emitters: int, bursts: int, 
             chunks = stream(simulator, lambda _, emitter=emitter: emitter, period, seed, bursts)
             with path.open("wb") as file:
                 file.writelines(map(sample_format("cs16").encode, chunks))
+        yield path
+
+
+def write_aircraft(out: Path, emitters: int, bursts: int, seed: int) -> Iterator[Path]:
+    """One cu8 recording for each aircraft, with frames that decode. The address is the label."""
+    out.mkdir(parents=True, exist_ok=True)
+    for emitter in range(emitters):
+        path = out / name_with_hints(f"aircraft{emitter}_seed{seed}", BAND.rate_hz or 0, BAND.centre_hz or 0, ".cu8")
+        path.write_bytes(sample_format("cu8").encode(aircraft_samples(emitter, 0xF00000 + emitter, bursts, seed)))
         yield path

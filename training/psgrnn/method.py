@@ -32,6 +32,24 @@ def network_input(module: Fingerprinter, windows: Complex64Array, device: str) -
     return torch.stack(list(module.aligner(as_tensor(windows).to(device)).received), 1)
 
 
+def learning_rate(epoch: int, epochs: int) -> float:
+    """The paper's rate, run down over the last third. Held constant, a run can end on one of its loss spikes."""
+    return LEARNING_RATE * min(1.0, 3 * (epochs - epoch) / epochs)
+
+
+@torch.no_grad()
+def settle_batch_norm(network: nn.Module, signal: Tensor) -> None:
+    """Measure the batch-norm statistics again with dropout off, as it will be in use. Leaves `network` in eval mode."""
+    norms = [layer for layer in network.eval().modules() if isinstance(layer, nn.BatchNorm1d)]
+    for norm in norms:
+        norm.reset_running_stats()
+        norm.train().momentum = None
+    order = torch.randperm(len(signal), generator=torch.Generator().manual_seed(0))
+    for batch in order[: 8 * BATCH].tensor_split(min(8, -(-len(signal) // BATCH))):
+        network(signal[batch])
+    network.eval()
+
+
 def fit_psgrnn(
     module: Fingerprinter,
     windows: Complex64Array,
@@ -53,8 +71,9 @@ def fit_psgrnn(
     class_loss = ClassLoss(classes, table1.EMBEDDING).to(run.device)
     whole = nn.Sequential(module.network, head)
     optimiser = torch.optim.Adam(whole.parameters(), LEARNING_RATE, fused=True)
-    for _ in run.rounds("network", recipe.epochs, whole, class_loss, optimiser):
+    for epoch in run.rounds("network", recipe.epochs, whole, class_loss, optimiser):
         whole.train()
+        optimiser.param_groups[0]["lr"] = learning_rate(epoch, recipe.epochs)
         losses = []
         for batch in torch.randperm(len(signal), device=run.device).tensor_split(-(-len(signal) // BATCH)):
             with run.mixed_precision():
@@ -70,5 +89,5 @@ def fit_psgrnn(
         run.record("loss", torch.stack(losses).mean().item())
         if after_epoch:
             after_epoch(whole.eval()[1])
-    whole.eval()
-    return head
+    settle_batch_norm(module.network, signal)
+    return head.eval()

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test check shipped
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable ".[train,gpu,dev]"
+	touch $@
+
+demo: install
+	$(BIN)/emitterwatch demo
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+check: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+
+# The models that ship in the package, all from simulated data.
+shipped: install
+	rm -rf build/simulated
+	$(BIN)/emitterwatch simulate build/simulated/demo --preset ook --emitters 4 --bursts 100
+	$(BIN)/emitterwatch train build/simulated/demo --out models/shipped/demo.bundle --device cpu
+	$(BIN)/emitterwatch simulate build/simulated/adsb --frames --emitters 30 --bursts 60
+	$(BIN)/emitterwatch train build/simulated/adsb --profile adsb --out models/shipped/adsb.bundle --device cpu

@@ -1,0 +1,49 @@
+groups:
+  - name: emitterwatch
+    rules:
+      - alert: UnknownEmitter
+        # Held over a restart, so that one stranger stays one alert.
+        expr: max_over_time(emitterwatch_unknown_emitter[30s]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A stranger is transmitting: group {{ $labels.group }}. Name or dismiss it on the live page."
+      - alert: IdentityMismatch
+        expr: emitterwatch_mismatched_ids > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A fingerprint disagrees with the id it claims. See /decisions?mismatch=true."
+      - alert: SourceSilent
+        expr: emitterwatch_source_silent_seconds > 30
+        labels: {severity: critical}
+        annotations:
+          summary: "Source {{ $labels.source }} delivers no samples. See /sources."
+      - alert: Loss
+        expr: >-
+          increase(emitterwatch_overflows_total[5m]) + increase(emitterwatch_bursts_dropped_total[5m])
+          + increase(emitterwatch_garbage_frames_total[5m]) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: "Source {{ $labels.source }} is losing samples or bursts."
+      - alert: Drift
+        expr: emitterwatch_emitters_drifted + emitterwatch_receiver_shift > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "An emitter has drifted as far as it is followed, or the receiver has shifted. Retrain or enrol again."
+      - alert: EmitterSilent
+        expr: emitterwatch_emitters_silent > 0
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: "A known emitter has stopped transmitting. See /emitters."
+      - alert: StoreFailing
+        expr: emitterwatch_store_failing > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The database cannot be written. Is the disk full?"
+      - alert: ServiceDown
+        expr: up{job="emitterwatch"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "emitterwatch does not answer."

@@ -1,0 +1,11 @@
+# Needs the NVIDIA container toolkit.
+services:
+  emitterwatch:
+    build: {target: cuda}
+    environment:
+      EMITTERWATCH_DEVICE: cuda
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, count: 1, capabilities: [gpu]}

@@ -1,0 +1,52 @@
+import os
+import subprocess
+
+import pytest
+from helpers import Service, run
+from hypothesis import settings
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts real services. Those of one test share a data folder, as one that is restarted would."""
+    started = []
+
+    def start(*sources, model="demo", more=(), **options):
+        arguments = ["serve", "--model", model, "--data-dir", tmp_path / "state", *more]
+        arguments += [part for source in sources for part in ("--source", source)]
+        started.append(Service(arguments, tmp_path / f"service{len(started)}.log", **options))
+        return started[-1]
+
+    yield start
+    for service in started:
+        service.stop()
+        assert "Traceback" not in service.log.read_text()
+
+
+@pytest.fixture
+def spawn():
+    """Starts outside programs, and ends them with the test."""
+    started = []
+
+    def start(*line, **options):
+        started.append(subprocess.Popen(list(map(str, line)), **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture(scope="session")
+def wifi(tmp_path_factory):
+    """A folder with `model.bundle`, which knows four emitters, and `test`, which holds those and two strangers."""
+    folder = tmp_path_factory.mktemp("wifi")
+    run("simulate", folder / "train", "--preset", "wifi", "--emitters", 4, "--bursts", 100)
+    run("simulate", folder / "test", "--preset", "wifi", "--emitters", 6, "--bursts", 100, "--seed", 1)
+    run("train", folder / "train", "--out", folder / "model.bundle", "--epochs", 8)
+    return folder

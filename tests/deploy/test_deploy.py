@@ -1,0 +1,99 @@
+import json
+import re
+import subprocess
+import threading
+import tomllib
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import httpx
+import pytest
+import yaml
+from helpers import ROOT, free_port, program, run, until
+
+from emitterwatch.service.settings import Settings
+
+DEPLOY = ROOT / "deploy"
+DASHBOARD = json.loads((DEPLOY / "grafana/dashboards/emitterwatch.json").read_text())
+
+
+def test_every_rule_is_tested():
+    tests = Path(__file__).with_name("alerts_test.yml")
+    subprocess.run([program("promtool"), "test", "rules", tests], check=True)
+    rules = re.findall(r"alert: (\w+)", (DEPLOY / "alerts.yml").read_text())
+    assert rules == re.findall(r'alertname="(\w+)"', tests.read_text())
+
+
+def test_a_stranger_reaches_a_webhook_and_every_panel_has_data(serve, spawn, tmp_path):
+    prometheus, alertmanager, received = program("prometheus"), program("prometheus-alertmanager"), []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.extend(json.loads(self.rfile.read(int(self.headers["content-length"])))["alerts"])
+            self.send_response(200)
+            self.end_headers()
+
+    service = serve("sim:?stranger_after=0", more=["--token-file", tmp_path / "token"])
+    scraping, routing = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
+    changes = {"emitterwatch:8000": f"127.0.0.1:{service.port}", "alertmanager:9093": routing, "5s": "1s"}
+    text = (DEPLOY / "prometheus.yml").read_text()
+    for old, new in {**changes, "/secrets": str(tmp_path), "alerts.yml": str(DEPLOY / "alerts.yml")}.items():
+        text = text.replace(old, new)
+    (tmp_path / "p.yml").write_text(text)
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as hook:
+        threading.Thread(target=hook.serve_forever, daemon=True).start()
+        routes = yaml.safe_load((DEPLOY / "alertmanager.yml").read_text())
+        routes["receivers"][0]["webhook_configs"] = [{"url": f"http://127.0.0.1:{hook.server_port}"}]
+        (tmp_path / "a.yml").write_text(yaml.dump(routes))
+        spawn(alertmanager, "--config.file=a.yml", "--storage.path=a", f"--web.listen-address={routing}", "--cluster.listen-address=", cwd=tmp_path)
+        spawn(prometheus, "--config.file=p.yml", "--storage.tsdb.path=p", f"--web.listen-address={scraping}", cwd=tmp_path)
+        until(lambda: received, 60)
+        hook.shutdown()
+    assert [alert["labels"]["alertname"] for alert in received] == ["UnknownEmitter"]
+
+    def query(expression):
+        answer = httpx.get(f"http://{scraping}/api/v1/query", params={"query": expression}, trust_env=False)
+        return [own for own in answer.json()["data"]["result"] if own["value"][1] != "NaN"]
+
+    for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):
+        assert until(lambda target=target: query(target["expr"].replace("$__rate_interval", "1m")))
+    assert all(map(query, re.findall(r"emitterwatch_\w+", (DEPLOY / "alerts.yml").read_text())))
+
+
+def test_every_panel_uses_the_provisioned_datasource():
+    (source,) = yaml.safe_load((DEPLOY / "grafana/datasources/prometheus.yml").read_text())["datasources"]
+    assert {panel["datasource"]["uid"] for panel in DASHBOARD["panels"]} == {source["uid"]}
+
+
+@pytest.mark.parametrize("extra", ["deploy/compose.usb.yml", "deploy/compose.gpu.yml"])
+def test_compose_is_valid_and_all_it_names_exists(extra):
+    line = [program("docker-compose"), "-f", "docker-compose.yml", "-f", extra, "config", "--format", "json"]
+    services = json.loads(subprocess.run(line, cwd=ROOT, capture_output=True, check=True).stdout)["services"]
+    dockerfile = (ROOT / "Dockerfile").read_text()
+    for service in services.values():
+        assert {port["host_ip"] for port in service["ports"]} == {"127.0.0.1"}
+        binds = [own["source"] for own in service["volumes"] if own["type"] == "bind" and own["source"] != "/dev/bus/usb"]
+        assert all(Path(source).exists() for source in binds)
+        if "build" in service:
+            assert f"AS {service['build']['target']}\n" in dockerfile
+            assert {name.removeprefix("EMITTERWATCH_").lower() for name in service["environment"]} <= Settings.model_fields.keys()
+        else:
+            assert re.search(r":v?\d+\.\d+\.\d+$", service["image"])
+            assert f":{service['ports'][0]['target']}/" in service["healthcheck"]["test"][-1]
+    addresses = "".join(path.read_text() for path in DEPLOY.rglob("prometheus.yml"))
+    for name, port in re.findall(r"(\w+):(\d{4})", addresses):
+        assert services[name]["ports"][0]["target"] == int(port)
+
+
+def test_the_dockerfile_and_the_unit_name_what_exists():
+    dockerfile = (ROOT / "Dockerfile").read_text()
+    copied = {name for line in re.findall(r"^COPY (.+) \S+$", dockerfile, re.M) for name in line.split()}
+    assert all((ROOT / name).exists() for name in copied)
+    assert copied >= set(tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"].values())
+    assert {name.lower() for name in re.findall(r"EMITTERWATCH_(\w+)", dockerfile)} <= Settings.model_fields.keys()
+    assert dockerfile.count("USER emitterwatch") == 2
+    settings = Settings(**tomllib.loads((DEPLOY / "emitterwatch.toml").read_text()))
+    assert f"EXPOSE {settings.port}" in dockerfile
+    usage = run("serve", "--help").stdout
+    assert all(option in usage for option in re.findall(r"--[\w-]+", (DEPLOY / "emitterwatch.service").read_text()))

@@ -1,0 +1,122 @@
+import sigmf
+import numpy as np
+import pytest
+from helpers import records, run, sensors, until, verdicts
+
+from emitterwatch.models.bundle import Bundle, locate
+from emitterwatch.models.gallery import CARRIER
+from emitterwatch.service import drift, tracker
+from emitterwatch.signals.simulator.aircraft import aircraft_samples
+
+GALLERY = Bundle.load(locate("demo")).gallery
+NAME = '<img src=x onerror=alert(1)> "a/b"\\ =1'
+
+
+def recognised(service, emitter, name):
+    return verdicts(service.classify(sensors([emitter] * 10, seed=9))).count(("known", name))
+
+
+def test_one_alert_then_a_name_that_survives_a_kill(serve, tmp_path):
+    service = serve()
+    service.classify(sensors([0, 1, 4, 2, 3, 5] * 10), source="roof")
+    first, second = sorted(service.alerting(), key=lambda group: group["id"])
+    assert (first["bursts"], first["sources"]) == (10, ["roof"])
+
+    (tmp_path / "x.sigmf").write_bytes(service.http.get(f"/unknowns/{first['id']}/examples").content)
+    sigmf.sigmffile.fromfile(tmp_path / "x.sigmf").validate()
+    assert verdicts(records("classify", "demo", tmp_path / "x.sigmf")) == [("unknown", None)] * 10
+
+    enrol = f"/unknowns/{first['id']}/enrol"
+    assert service.http.post(enrol, json={"name": "emitter-00"}).status_code == 409
+    assert service.http.post(enrol, json={"name": "a\nb"}).status_code == 400
+    service.http.post(enrol, json={"name": NAME}).raise_for_status()
+    service.http.post(f"/unknowns/{second['id']}/dismiss").raise_for_status()
+    service.http.patch("/emitters/emitter-00", json={"name": "porch"}).raise_for_status()
+    service.http.delete("/emitters/emitter-01").raise_for_status()
+    service.process.kill()
+
+    service = serve()
+    assert service.get("/model")["emitters"] == ["porch", "emitter-02", "emitter-03", NAME]
+    assert recognised(service, 4, NAME) >= 9
+    service.classify(sensors([5] * 10, seed=3), source="roof")
+    assert service.alerting() == []
+    assert len(service.history(70)) == 70
+
+
+def test_a_swap_drops_no_burst_and_carries_enrolments_over(serve, tmp_path):
+    run("simulate", tmp_path / "data", "--emitters", 4, "--bursts", 12, "--seed", 5)
+    run("train", tmp_path / "data", "--out", tmp_path / "new", "--epochs", 5, "--seed", 1)
+    service = serve("sim:?strangers=0")
+    service.http.post("/emitters?name=shed", content=sensors([4] * 12).tobytes()).raise_for_status()
+    service.http.patch("/emitters/emitter-00", json={"name": "porch"}).raise_for_status()
+    service.classify(sensors([5] * 10), source="roof")
+    old, bundle = service.history(12)[-1]["model"], (tmp_path / "new").read_bytes()
+
+    assert service.http.put("/model", content=bundle[:-99]).status_code == 400
+    assert service.get("/model")["model"] == old
+    new = service.http.put("/model", content=bundle).raise_for_status().json()["model"]
+    until(lambda: service.history(1, source="sim")[-1]["model"] == new != old)
+    assert np.diff([own["start"] for own in service.history(1, source="sim")]) == pytest.approx(50_000, abs=10)
+    service.process.kill()
+
+    service = serve()
+    assert service.get("/model")["model"] == new
+    assert (recognised(service, 4, "shed") >= 9, recognised(service, 0, "porch") >= 8) == (True, True)
+    service.classify(sensors([5] * 10, seed=3), source="roof")
+    assert [group["bursts"] for group in service.alerting()] == [20]
+    (tmp_path / "exported").write_bytes(service.http.get("/model/bundle").content)
+    assert "shed" in Bundle.load(tmp_path / "exported").gallery.names
+
+
+def test_a_borrowed_address_is_a_mismatch_and_aircraft_are_not_strangers(serve):
+    service = serve(model="adsb")
+    honest = service.classify(aircraft_samples(100, 0xABC123, 80, seed=0), source="air")
+    assert (honest[0]["decision"], honest[-1]["emitter"]) == ("undecided", "ABC123")
+    assert not any(own["mismatch"] for own in honest)
+    assert any(own["mismatch"] for own in service.classify(aircraft_samples(101, 0xABC123, 20, seed=0), source="air"))
+    assert (service.metric("mismatched_ids"), service.get("/unknowns")["groups"]) == (1, [])
+
+
+def hear(watcher, features):
+    return watcher.observe(GALLERY, features.astype(np.float32), dict.fromkeys(("nearest", "source", "snr_db", "carrier_offset_hz")), 0)
+
+
+def displaced(emitter, carrier):
+    return GALLERY.centroids[emitter] + carrier * (np.arange(len(GALLERY.origin)) == CARRIER)
+
+
+def test_a_flood_cannot_evict_an_alerting_group():
+    watcher, rng = tracker.Tracker(), np.random.default_rng(0)
+    stranger = [hear(watcher, displaced(0, 0.3)) for _ in range(10)][-1]
+    for _ in range(3 * tracker.MAX_PENDING):
+        hear(watcher, GALLERY.origin + np.append(0, rng.normal(size=len(GALLERY.origin) - 1)))
+    assert len(watcher.groups) == tracker.MAX_PENDING + 1
+    assert (watcher.groups[stranger.id].state, watcher.alerts) == ("alerting", 1)
+
+
+@pytest.mark.parametrize(("knowns_stay", "state"), [(False, "shifted"), (True, "alerting")])
+def test_a_receiver_shift_is_not_many_strangers(knowns_stay, state):
+    watcher = tracker.Tracker()
+    for turn in range(12):
+        for emitter, name in enumerate(GALLERY.names):
+            if knowns_stay or turn < 2:
+                watcher.accept(name)
+            if turn >= 2:
+                hear(watcher, displaced(emitter, 0.3))
+    assert [group.state for group in watcher.groups.values()] == [state] * 4
+
+
+def test_drift_is_followed_but_an_impostor_cannot_walk_it_far():
+    follower, gallery, name = drift.Follower(), GALLERY, GALLERY.names[0]
+    for step in range(4000):
+        features = displaced(0, 0.3 * step / 4000).astype(np.float32)
+        if gallery.judge(features[None]).score[0] <= gallery.threshold:
+            follower.observe(name, features, 60.0 * step)
+            last_accepted = step
+        gallery = follower.followed(gallery, 60.0 * step)
+    unfollowed = [GALLERY.judge(displaced(0, 0.3 * step / 4000).astype(np.float32)[None]).score[0] for step in range(4000)]
+    reach = np.argmax(np.array(unfollowed) > GALLERY.threshold)
+    assert reach < last_accepted < 1.5 * reach
+    assert gallery.judge(GALLERY.centroids[:1].astype(np.float32)).score[0] < gallery.threshold / 2
+    (summary, *_) = follower.summaries(gallery, 1e9)
+    assert (summary["silent"], summary["drift"]) == (True, pytest.approx(1, abs=0.05))

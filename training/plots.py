@@ -1,0 +1,102 @@
+"""Figures, drawn without pyplot so that nothing global is kept."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..signals.arrays import FloatArray, IntArray, decibels, power
+from ..signals.errors import InputError
+from ..signals.formats.files import open_file
+from ..signals.formats.names import Hints
+from ..signals.formats.recording import Recording
+from .metrics import UNDECIDED, UNKNOWN, Outcomes
+
+MAX_PLOTTED_FILES = 12
+MAX_LABELLED = 40
+COLUMNS, BINS = 1200, 128
+
+
+def plain(text: str) -> str:
+    """Matplotlib would read text between dollar signs as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def save(figure: Figure, path: Path) -> None:
+    if path.suffix.lower()[1:] not in figure.canvas.get_supported_filetypes():
+        raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf")
+    figure.savefig(path, dpi=110)
+
+
+def curves(series: Mapping[str, tuple[Sequence[float], Sequence[Any]]], x_label: str, y_label: str) -> Figure:
+    figure = Figure(figsize=(6, 4), layout="constrained")
+    axes = figure.subplots()
+    for name, (x, y) in series.items():
+        axes.plot(x, y, marker="o" if len(x) <= 20 else None, label=plain(name))
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.grid(alpha=0.3)
+    axes.legend()
+    return figure
+
+
+def confusion(outcomes: Outcomes, names: Sequence[str]) -> Figure:
+    count = len(names)
+    counts = np.zeros((count + 1, count + 2))
+    columns = np.select([outcomes.predicted == UNKNOWN, outcomes.predicted == UNDECIDED], [count, count + 1], outcomes.predicted)
+    np.add.at(counts, (np.where(outcomes.truth == UNKNOWN, count, outcomes.truth), columns), 1)
+    figure = Figure(figsize=(6, 5.2), layout="constrained")
+    axes = figure.subplots()
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    if count <= MAX_LABELLED:
+        labels = [plain(name[:20]) for name in names]
+        axes.set_xticks(range(count + 2), [*labels, "unknown", "undecided"], rotation=60, ha="right", fontsize=8)
+        axes.set_yticks(range(count + 1), [*labels, "strangers"], fontsize=8)
+        for row, column in np.argwhere(counts):
+            colour = "white" if shares[row, column] > 0.6 else "black"
+            axes.text(column, row, f"{counts[row, column]:.0f}", ha="center", va="center", fontsize=7, color=colour)
+    axes.set(xlabel="Decision", ylabel="Sender")
+    return figure
+
+
+def feature_space(points: FloatArray, truth: IntArray, names: Sequence[str]) -> Figure:
+    """t-SNE of up to a thousand bursts."""
+    from sklearn.manifold import TSNE
+
+    step = -(-len(points) // 1000)
+    points, truth = points[::step], truth[::step]
+    flat = TSNE(perplexity=min(30, len(points) / 4), random_state=0, max_iter=400).fit_transform(points)
+    figure = Figure(figsize=(6, 4.6), layout="constrained")
+    axes = figure.subplots()
+    axes.scatter(*flat[truth == UNKNOWN].T, c="0.2", marker="x", s=14, linewidths=0.7, label="strangers")
+    for label in np.unique(truth[truth != UNKNOWN]):
+        axes.scatter(*flat[truth == label].T, s=12, label=plain(names[label][:20]) if len(names) <= 16 else None)
+    axes.set(xticks=[], yticks=[])
+    figure.legend(loc="outside right upper", fontsize=7)
+    return figure
+
+
+def plot_detections(files: Sequence[Path], hints: Hints, bursts: Sequence[Mapping[str, Any]], out: Path) -> None:
+    """A spectrogram of each file with its bursts marked. A long file is sampled, not read whole."""
+    if len(files) > MAX_PLOTTED_FILES:
+        raise InputError(f"at most {MAX_PLOTTED_FILES} files can be drawn at once")
+    figure = Figure(figsize=(12, 3 * len(files)), layout="constrained")
+    for path, axes in zip(files, figure.subplots(len(files), squeeze=False)[:, 0], strict=True):
+        if not isinstance(content := open_file(path, hints), Recording):
+            raise InputError(f"{path}: its bursts are already cut, so there is nothing to draw")
+        rate_hz, step, columns = content.captures[0].band.rate_hz or 1, max(BINS, len(content) // COLUMNS), []
+        for capture in content.captures:
+            for start in range(-capture.start % step, len(capture), step):
+                samples = capture.read(start, start + min(step, 32 * BINS))
+                rows = np.pad(samples, (0, -len(samples) % BINS)).reshape(-1, BINS)
+                columns.append(np.fft.fftshift(power(np.fft.fft(rows * np.hanning(BINS))).mean(axis=0)))
+        levels = decibels(np.array(columns).T / (np.max(columns) + 1e-30))
+        extent = (0, len(content) / rate_hz, -rate_hz / 2e3, rate_hz / 2e3)
+        axes.imshow(levels, aspect="auto", origin="lower", extent=extent, vmin=np.median(levels) - 3)
+        own = [burst for burst in bursts if burst["file"] == str(path)]
+        spans = [(burst["start"] / rate_hz, burst["length"] / rate_hz) for burst in own]
+        axes.broken_barh(spans, (0.97 * extent[2], 1.94 * extent[3]), facecolor="none", edgecolor="red")
+        axes.set(title=f"{plain(path.name)}: {len(own)} bursts", xlabel="Time (s)", ylabel="Offset (kHz)")
+    save(figure, out)
