@@ -117,9 +117,9 @@ def adsb():
         own = features(aircraft, 0x400000 + aircraft, 200)
         borrowed = features(aircraft + count, 0x400000 + aircraft, 20)
         honest += any(flags(own))
-        caught += any(flags(np.concatenate([own[: 2 * ENROL_FRAMES], borrowed]))[2 * ENROL_FRAMES :])
+        caught += any(flags(np.concatenate([own[: ENROL_FRAMES + 20], borrowed]))[ENROL_FRAMES + 20 :])
         renamed = features(aircraft, 0xFFFFFF - 7919 * aircraft, 20, seed=1)
-        changed += any(flags(np.concatenate([own[: 2 * ENROL_FRAMES], renamed])))
+        changed += any(flags(np.concatenate([own[: ENROL_FRAMES + 20], renamed])))
     print(f"adsb, of {count} aircraft: {caught} borrowers flagged within 20 frames; {honest} honest ones ever flagged")
     print(f"in 200 frames; {changed} flagged when only their address bits changed")
 

@@ -11,6 +11,7 @@ from ..signals.errors import InputError
 
 NOISE, CARRIER = 0, 1  # feature columns
 ALLOWANCE = 0.7  # the power of noise's growth that scores forgive; in full it would excuse weak strangers
+MAX_WIDTH = 3.0  # of an enrolled emitter, against a trained one
 MAX_NAME = 128
 KNEE = 4.0  # squared distance beyond which one kind of evidence counts less and less
 
@@ -114,7 +115,14 @@ class Gallery:
             raise InputError("there are no usable bursts to enrol from: all are too weak, too short or cut")
         points = self.project(features)
         spread = combine(self.squared_distances(points, np.median(points, axis=0, keepdims=True)))[:, 0]
-        own = features[spread <= max(2 * float(np.median(spread)), self.threshold)]
+        own = features[spread <= max(2.5 * float(np.median(spread)), self.threshold)]
+        # The network was not trained on this emitter, so its bursts may scatter more than a known one's. A centroid
+        # from few bursts is itself uncertain, and they span little drift.
+        squares = self.squared_distances(self.project(own), self.project(own.mean(axis=0, keepdims=True)))
+        usual = float(np.median(self.scales))
+        widths = usual * np.geomspace(1, MAX_WIDTH, 20)
+        fits = [np.quantile(combine(squares / width**2), 0.8) < self.threshold / 2 for width in widths]
+        scale = next((width for width, fit in zip(widths, fits, strict=True) if fit), widths[-1]) * np.sqrt(1 + 3 / len(own))
         others = self.keeping([other != name for other in self.names])
         return replace(
             others,
@@ -122,8 +130,7 @@ class Gallery:
             centroids=np.vstack([others.centroids, own.mean(axis=0)]),
             anchors=np.vstack([others.anchors, own.mean(axis=0)]),
             counts=np.append(others.counts, len(own)),
-            # A centroid from few bursts is itself uncertain, and they span little drift.
-            scales=np.append(others.scales, np.median(self.scales) * np.sqrt(1 + 3 / len(own))),
+            scales=np.append(others.scales, scale),
             shapes=np.append(others.shapes, 1.0),
         )
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..models.gallery import Gallery, combine
-from ..signals.arrays import Float32Array
+from ..models.gallery import NOISE, Gallery, combine
+from ..signals.arrays import Float32Array, FloatArray
 
-ENROL_FRAMES = 30
-RECENT_FRAMES = 8
+ENROL_FRAMES = 40
+RECENT_FRAMES = 16
 EXPIRY_S = 600.0  # an aircraft that is heard again later has another Doppler shift and temperature
 MAX_IDS = 10_000
-LIMIT = 0.55  # the score, over the threshold, of the recent frames' mean against the enrolled mean
+LIMIT = 1.7  # the score of the recent frames' mean against the enrolled mean, in the id's own spread
+USUAL_FRAME = 2.0  # the score of one honest frame
 FOLLOW = 0.01
 ALERT_S = 300.0
 
@@ -21,6 +22,8 @@ ALERT_S = 300.0
 class _Identity:
     last_seen: float
     centre: Float32Array | None = None
+    spread: FloatArray | float = 1.0  # of one frame, as a squared distance in each block
+    noise: float = 0.0
     frames: deque[Float32Array] = field(default_factory=lambda: deque(maxlen=ENROL_FRAMES))
     mismatched_at: float = -np.inf
 
@@ -38,18 +41,20 @@ class Identities:
         own = self._ids.setdefault(claimed_id, _Identity(now))
         self._ids.move_to_end(claimed_id)
         own.last_seen = now
-        own.frames.append(features.copy())
+        own.frames.append(point := gallery.project(features))
         if own.centre is None:
+            own.noise += float(features[NOISE]) / ENROL_FRAMES
             if len(own.frames) == ENROL_FRAMES:
-                own.centre = np.median(own.frames, axis=0)
+                frames = np.array(own.frames)
+                own.centre = frames.mean(axis=0)
+                own.spread = gallery.squared_distances(frames, own.centre[None]).mean(axis=1, keepdims=True) + 1e-6
             return None
-        recent = np.median(list(own.frames)[-RECENT_FRAMES:], axis=0)
-        points = gallery.project(np.array([recent, features]))
-        noise = np.maximum([recent[0], features[0]], own.centre[0])
-        squares = gallery.squared_distances(points, gallery.project(own.centre[None])) / gallery.growth(noise)
-        lately, this_frame = combine(squares)[:, 0] / gallery.threshold
+        recent = np.mean(list(own.frames)[-RECENT_FRAMES:], axis=0)
+        fading = (gallery.growth(features[:1]) / gallery.growth(np.array([own.noise]))).clip(1)
+        squares = gallery.squared_distances(np.array([recent, point]), own.centre[None]) / (own.spread * fading)
+        lately, this_frame = combine(squares)[:, 0]
         # One odd frame proves nothing, and the owner's own frames among an impostor's are not to blame.
-        if lately > LIMIT and this_frame > LIMIT:
+        if lately > LIMIT and this_frame > LIMIT + USUAL_FRAME:
             own.mismatched_at = now
             return True
         if lately < LIMIT / 2:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..models.decisions import Record
-from ..models.gallery import Gallery, combine
+from ..models.gallery import MAX_WIDTH, Gallery, combine
 from ..signals.arrays import Float32Array, FloatArray
 
 MAX_PENDING = 256
@@ -21,6 +21,9 @@ MAX_SOURCES = 16
 JOIN = 1.2  # from a burst to its group
 FAR = 1.3  # from a group's centre to every known emitter: no tail gathers that far out
 NEAR = 0.6  # the same, for a group with too large a share of the traffic to be a tail
+MERGE = 1.3  # from a group's centre to an established group, whose tail it then is
+RELATIVE_MERGE = 0.6  # the same, as a share of the way to the nearest known emitter: far out, scatter is wider
+RARITY = 0.4  # added to FAR for each tenfold that a group is rarer than one burst in ten
 SAME_SHIFT = 0.5
 MIN_SHARE = 0.45
 
@@ -71,7 +74,7 @@ class Tracker:
         self._accepted: dict[str, deque[int]] = {}  # the latest turns of each known emitter
         self._rows: list[Group] = []
         self._points = np.zeros((0, 0), np.float32)
-        self._weights = np.zeros(0)
+        self._weights = np.zeros((0, 0))  # of each group's squared distances, by block
         self._projected_with: np.ndarray | None = None
 
     def accept(self, emitter: str) -> None:
@@ -95,7 +98,7 @@ class Tracker:
                 mean = getattr(group, name) or 0.0
                 setattr(group, name, round(mean + (value - mean) / min(group.bursts, KEPT_FEATURES), 2))
         row = self._rows.index(group)
-        self._points[row], self._weights[row] = gallery.project(group.centre()), _weight(group)
+        self._points[row], self._weights[row] = _place(gallery, group)
         self.changed.add(group.id)
         if group.state == "pending" and len(group.turns) >= MIN_BURSTS:
             return self._judge(gallery, group)
@@ -107,12 +110,14 @@ class Tracker:
         if group in self._rows:
             row = self._rows.index(group)
             del self._rows[row]
-            self._points, self._weights = np.delete(self._points, row, axis=0), np.delete(self._weights, row)
+            self._points, self._weights = np.delete(self._points, row, axis=0), np.delete(self._weights, row, axis=0)
 
     def _index(self, gallery: Gallery) -> None:
         self._rows, self._projected_with = [g for g in self.groups.values() if g.features], gallery.transform
-        centres = np.array([group.centre() for group in self._rows], np.float32).reshape(-1, len(gallery.origin))
-        self._points, self._weights = gallery.project(centres), np.array([_weight(group) for group in self._rows])
+        self._points = np.zeros((len(self._rows), gallery.transform.shape[1]), np.float32)
+        self._weights = np.ones((len(self._rows), len(gallery.blocks) - 1))
+        for row, group in enumerate(self._rows):
+            self._points[row], self._weights[row] = _place(gallery, group)
 
     def _scores(self, gallery: Gallery, point: Float32Array, others: Float32Array) -> FloatArray:
         return combine(gallery.squared_distances(point[None], others))[0] / gallery.threshold
@@ -121,7 +126,7 @@ class Tracker:
         if not self._rows:
             return None
         squares = gallery.squared_distances(gallery.project(features[None]), self._points)
-        scores = combine(squares * self._weights / gallery.growth(features[:1]))[0] / gallery.threshold
+        scores = combine(squares * self._weights.T[:, None] / gallery.growth(features[:1]))[0] / gallery.threshold
         close = np.flatnonzero(scores <= JOIN).tolist()
         # A lone burst's group has a wide reach, and must not lure bursts from one that is gathering evidence.
         best = min(close, key=lambda row: scores[row] + 0.5 / len(self._rows[row].features), default=None)
@@ -136,7 +141,7 @@ class Tracker:
         self.next_id += 1
         self._rows.append(group)
         self._points = np.vstack([self._points, np.zeros((1, gallery.transform.shape[1]), np.float32)])
-        self._weights = np.append(self._weights, 1.0)
+        self._weights = np.vstack([self._weights, np.ones(len(gallery.blocks) - 1)])
         return group
 
     def _judge(self, gallery: Gallery, group: Group) -> Group:
@@ -147,9 +152,10 @@ class Tracker:
             return group
         established = [row for row, other in enumerate(self._rows) if other.state != "pending"]
         if established:
-            to_others = self._scores(gallery, point, self._points[established])
+            squares = gallery.squared_distances(point[None], self._points[established])
+            to_others = combine(squares * self._weights[established].T[:, None])[0] / gallery.threshold
             other = self._rows[established[int(to_others.argmin())]]
-            if to_others.min() < FAR:
+            if to_others.min() < max(MERGE, RELATIVE_MERGE * to_known.min()):
                 other.bursts, other.last_seen = other.bursts + group.bursts, group.last_seen
                 other.features.extend(list(group.features)[-EVIDENCE:])
                 self.merged.append((group.id, other.id))
@@ -177,7 +183,7 @@ class Tracker:
         for origin in silent[np.argsort(self._scores(gallery, point, silent))[:16]]:
             # An offset between two estimates is twice as uncertain as either.
             squares = gallery.squared_distances(silent + (point - origin), self._points[recent]) / 2
-            matched = combine(squares * self._weights[recent]) < SAME_SHIFT * gallery.threshold
+            matched = combine(squares * self._weights[recent].T[:, None]) < SAME_SHIFT * gallery.threshold
             if min(matched.any(axis=0).sum(), matched.any(axis=1).sum()) >= needed:
                 return True
         return False
@@ -193,13 +199,21 @@ class Tracker:
         self._projected_with = None
 
 
-def _weight(group: Group) -> float:
-    """A centre made from few bursts is itself uncertain."""
-    return 1 / (1 + 1 / len(group.features))
+def _place(gallery: Gallery, group: Group) -> tuple[Float32Array, FloatArray]:
+    """A group's centre, and weights that allow for its uncertainty and, once it is established, its own scatter."""
+    point = gallery.project(group.centre())
+    spread = np.ones(len(gallery.blocks) - 1)
+    if group.state != "pending":
+        squares = gallery.squared_distances(gallery.project(np.array(group.features)), point[None])
+        spread = squares.mean(axis=(1, 2)).clip(1, MAX_WIDTH**2)
+    return point, 1 / (spread * (1 + 1 / len(group.features)))
 
 
 def _stands_apart(score: float, group: Group, neighbour_turns: deque[int] | tuple[()]) -> bool:
-    if score > FAR:
+    """Among enough bursts, a known emitter's wildest few can gather anywhere, so a rare group must be further out."""
+    one_in = float(np.median(np.diff(group.turns)))
+    early = len(group.turns) < EVIDENCE
+    if score > FAR + RARITY * (max(0.0, np.log10(one_in / 10)) + early):
         return True
     meanwhile = sum(turn > group.turns[0] for turn in neighbour_turns)
-    return len(group.turns) == EVIDENCE and score > NEAR and EVIDENCE / (EVIDENCE + meanwhile) >= MIN_SHARE
+    return not early and score > NEAR and EVIDENCE / (EVIDENCE + meanwhile) >= MIN_SHARE

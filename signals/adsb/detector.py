@@ -13,7 +13,8 @@ STEP_S = 0.03  # searched at a time, on a grid counted from the first sample
 MAX_CANDIDATES = 2000  # per step
 CONTRAST = 2.8  # of eight chips about the preamble's pulses to six quiet ones; noise has 1.3
 PAD_CHIPS = 16
-TIMINGS = np.arange(-2, 4) / 5 - 0.1  # in chips, about each candidate
+TIMINGS = np.arange(-4, 5)  # tried about each candidate
+TIMINGS_PER_CHIP = 5
 
 
 class AdsbDetector:
@@ -70,7 +71,11 @@ class AdsbDetector:
         require_finite(samples)
         samples = samples - samples.mean()
         magnitudes = frames.smoothed(np.abs(samples), self._per_chip)
-        starts = (self._candidates(magnitudes)[:, None] + TIMINGS * self._per_chip).ravel()
+        grain = self._per_chip / TIMINGS_PER_CHIP
+        starts = np.unique(np.rint(self._candidates(magnitudes) / grain)[:, None] + TIMINGS) * grain
+        # Only timings at which the preamble stands out are worth reading in full.
+        head = frames.chip_levels(magnitudes, starts, self._per_chip, 11)
+        starts = starts[head[:, [0, 2, 7, 9]].sum(axis=1) > head[:, [1, 3, 6, 8]].sum(axis=1)]
         levels = frames.chip_levels(magnitudes, starts, self._per_chip)
         bits, sound, clarity = frames.decode(levels)
         rows = np.flatnonzero(sound)
