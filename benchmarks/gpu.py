@@ -1,6 +1,6 @@
 """The CUDA engine: parity with the CPU engine, and speed beside eager torch on the same card.
 
-    python benchmarks/gpu.py
+python benchmarks/gpu.py
 """
 
 import sys

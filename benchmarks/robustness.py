@@ -1,6 +1,6 @@
 """The default method under fading, other days and receivers, imitation, and with nothing to learn.
 
-    python benchmarks/robustness.py [--dev] [fading days imitation no-leak]
+python benchmarks/robustness.py [--dev] [fading days imitation no-leak]
 """
 
 import sys
@@ -53,12 +53,20 @@ def fading():
                 extra = np.sqrt(noise * (10 ** (fade_db / 10) - 1))
                 faded = samples + extra * complex_noise(np.random.default_rng(fade_db), samples.shape)
                 outcomes.setdefault(fade_db, []).extend(score(trained, with_samples(known, faded)).outcomes.predicted)
-        shares = {db: [round(np.mean(np.equal(own, kind)), 3) for kind in (UNKNOWN, UNDECIDED)] for db, own in outcomes.items()}
+        shares = {
+            db: [round(np.mean(np.equal(own, kind)), 3) for kind in (UNKNOWN, UNDECIDED)]
+            for db, own in outcomes.items()
+        }
         print(f"{name}, [unknown, undecided] by fade in dB:", {db: list(map(float, own)) for db, own in shares.items()})
 
 
 def days():
-    results = {"other days": [], "unseen receivers, trained on one": [], "seen receivers": [], "unseen, trained on six": []}
+    results = {
+        "other days": [],
+        "unseen receivers, trained on one": [],
+        "seen receivers": [],
+        "unseen, trained on six": [],
+    }
     for seed in SEEDS:
         first = 4 * seed  # each population has its own rooms
 
@@ -107,7 +115,11 @@ def no_leak():
             for seed, count in ((1, 60), (2, 150))
         )
         trained = train(build_dataset(training), Run(), rounds=10)
-        show(f"{name}, no impairments:", [score(trained, build_dataset(test, trained.data.profile))], ["nearest_accuracy"])
+        show(
+            f"{name}, no impairments:",
+            [score(trained, build_dataset(test, trained.data.profile))],
+            ["nearest_accuracy"],
+        )
 
 
 if __name__ == "__main__":

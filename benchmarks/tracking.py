@@ -1,6 +1,6 @@
 """Alerts and enrolment: one alert for each stranger, none for known emitters, and ten bursts to learn a name.
 
-    python benchmarks/tracking.py [--dev] [simulated ble sl109h adsb]
+python benchmarks/tracking.py [--dev] [simulated ble sl109h adsb]
 """
 
 import sys
@@ -48,7 +48,9 @@ def alerts(gallery, features, senders):
 def tally(results, counts):
     for known, raised in results:
         for sender, own in raised.items():
-            verdict = "several alerts" if len(own) > 1 else "no alert" if not own else "one" if own[0] <= 10 else "one, late"
+            verdict = (
+                "several alerts" if len(own) > 1 else "no alert" if not own else "one" if own[0] <= 10 else "one, late"
+            )
             counts[f"{'known' if sender in known else 'stranger'}: {verdict}"] += 1
     return dict(sorted(counts.items()))
 
@@ -60,7 +62,7 @@ def simulated():
         features, senders, rng = [], [], np.random.default_rng(0)
         for day in range(10):
             simulator = Simulator(PRESETS[name], seed, day)
-            counts = {e: -(-10_000 // known) for e in range(known)} | ({known + day // 2: 200} if day % 2 else {})
+            counts = dict.fromkeys(range(known), -(-10000 // known)) | ({known + day // 2: 200} if day % 2 else {})
             order = rng.permutation(sum(counts.values()))
             features.append(np.concatenate([trained.run(simulator.bursts(e, n, 7)) for e, n in counts.items()])[order])
             senders += np.repeat(list(counts), list(counts.values()))[order].tolist()

@@ -104,7 +104,9 @@ def record(
     try:
         while not stopping.is_set() and time.monotonic() < until and recorder.saved.total() != bursts:
             recorder.poll(bursts)
-            news = listener.status.error if listener.status.state == "failed" else f"{recorder.saved.total()} bursts saved"
+            news = (
+                listener.status.error if listener.status.state == "failed" else f"{recorder.saved.total()} bursts saved"
+            )
             if news != told and time.monotonic() > told_at + 1:
                 note(told := news or "")
                 told_at = time.monotonic()
@@ -115,4 +117,6 @@ def record(
     for own, count in sorted(recorder.saved.items()):
         note(f"{own}: {count} bursts")
     if not recorder.saved:
-        raise InputError(listener.status.error or f"no bursts were saved; {recorder.skipped} were flawed or not decoded")
+        raise InputError(
+            listener.status.error or f"no bursts were saved; {recorder.skipped} were flawed or not decoded"
+        )

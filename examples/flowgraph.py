@@ -1,7 +1,7 @@
 """A GNU Radio flowgraph that feeds emitterwatch. Run it with the Python that GNU Radio is installed for.
 
-    python3 examples/flowgraph.py --driver rtlsdr --rate 250e3 --freq 433.92e6
-    emitterwatch serve --model sensors.bundle --source zmq+tcp://127.0.0.1:5555
+python3 examples/flowgraph.py --driver rtlsdr --rate 250e3 --freq 433.92e6
+emitterwatch serve --model sensors.bundle --source zmq+tcp://127.0.0.1:5555
 """
 
 import argparse

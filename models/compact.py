@@ -39,7 +39,11 @@ class CompactCvCNN(nn.Module):
         layers: list[nn.Module] = []
         for inputs, outputs, stride in zip((VIEWS, *CHANNELS), CHANNELS, strides, strict=False):
             kernel = max(5, stride + 2)
-            layers += [ComplexConv(inputs, outputs, kernel, stride, kernel // 2), nn.BatchNorm1d(2 * outputs), nn.ReLU()]
+            layers += [
+                ComplexConv(inputs, outputs, kernel, stride, kernel // 2),
+                nn.BatchNorm1d(2 * outputs),
+                nn.ReLU(),
+            ]
             length = (length + 2 * (kernel // 2) - kernel) // stride + 1
         self.layers = nn.Sequential(*layers)
         self.pool = -(-length // POSITIONS)

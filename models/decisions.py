@@ -19,7 +19,13 @@ from .gallery import CARRIER, NOISE, Gallery
 Record = dict[str, Any]
 
 TOO_WEAK = "too weak"
-_UNSCORED = {"decision": "undecided", "emitter": None, "nearest": None, "outlier_probability": None, "outlier_score": None}
+_UNSCORED = {
+    "decision": "undecided",
+    "emitter": None,
+    "nearest": None,
+    "outlier_probability": None,
+    "outlier_score": None,
+}
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,11 @@ class Batch:
 
 
 def batches(
-    content: Recording | CutBursts, profile: Profile, band: Band, resample: bool = False, advance: Progress | None = None
+    content: Recording | CutBursts,
+    profile: Profile,
+    band: Band,
+    resample: bool = False,
+    advance: Progress | None = None,
 ) -> Iterator[Batch]:
     """Everything in a file or a request, a bounded batch at a time."""
     if isinstance(content, CutBursts):
@@ -108,5 +118,3 @@ def decide(
             reason=TOO_WEAK if too_weak else None,
             **versions,
         )
-
-

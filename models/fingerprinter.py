@@ -31,7 +31,9 @@ class Fingerprinter(nn.Module):
             self.columns = {"embedding": (2, 2 + table1.EMBEDDING)}
         else:
             dispersive = reference.dispersive
-            self.measures = ResidualMeasures(reference, self.equaliser.reach) if dispersive else LevelMeasures(reference)
+            self.measures = (
+                ResidualMeasures(reference, self.equaliser.reach) if dispersive else LevelMeasures(reference)
+            )
             self.network = compact.CompactCvCNN(length)
             end = 2 + self.measures.count
             self.columns = {"carrier": (1, 2), "measures": (2, end), "embedding": (end, end + compact.EMBEDDING)}

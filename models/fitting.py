@@ -116,9 +116,13 @@ def fit_gallery(
     squares /= usual[:, None, None] * gallery.growth(examples.features[:, NOISE]) ** ALLOWANCE
 
     spread = combine(squares[:, bursts, labels])
-    relative = np.array([np.median(spread[labels == label]) for label in range(len(examples.names))]) / np.median(spread)
+    relative = np.array([np.median(spread[labels == label]) for label in range(len(examples.names))]) / np.median(
+        spread
+    )
     scales = relative ** (OWN_SPREAD * gallery.counts / (gallery.counts + FEW_BURSTS))
-    gallery = replace(gallery, scales=scales, transform=gallery.transform / np.repeat(np.sqrt(usual), np.diff(gallery.blocks)))
+    gallery = replace(
+        gallery, scales=scales, transform=gallery.transform / np.repeat(np.sqrt(usual), np.diff(gallery.blocks))
+    )
     return calibrated(gallery, combine(squares / scales**2).min(axis=1), false_unknown_rate, caution=FEW_BURSTS)
 
 
@@ -140,9 +144,7 @@ def calibrated(gallery: Gallery, scores: FloatArray, false_unknown_rate: float, 
     return replace(gallery, weibull_shape=shape, weibull_scale=scale, threshold=threshold)
 
 
-def fit_paper_gallery(
-    names: list[str], features: Float32Array, labels: IntArray, columns: tuple[int, int]
-) -> Gallery:
+def fit_paper_gallery(names: list[str], features: Float32Array, labels: IntArray, columns: tuple[int, int]) -> Gallery:
     """The paper's OC module: Euclidean distance to each centroid, and a Weibull tail for each emitter."""
     centroids = _centroids(features, labels, len(names))
     transform = np.eye(features.shape[1])[:, slice(*columns)]

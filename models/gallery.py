@@ -122,7 +122,9 @@ class Gallery:
         usual = float(np.median(self.scales))
         widths = usual * np.geomspace(1, MAX_WIDTH, 20)
         fits = [np.quantile(combine(squares / width**2), 0.8) < self.threshold / 2 for width in widths]
-        scale = next((width for width, fit in zip(widths, fits, strict=True) if fit), widths[-1]) * np.sqrt(1 + 3 / len(own))
+        scale = next((width for width, fit in zip(widths, fits, strict=True) if fit), widths[-1]) * np.sqrt(
+            1 + 3 / len(own)
+        )
         others = self.keeping([other != name for other in self.names])
         return replace(
             others,
@@ -144,7 +146,9 @@ class Gallery:
         return self.keeping([other != name for other in self.names])
 
     def keeping(self, kept: list[bool]) -> "Gallery":
-        columns = {field: getattr(self, field)[kept] for field in ("centroids", "anchors", "counts", "scales", "shapes")}
+        columns = {
+            field: getattr(self, field)[kept] for field in ("centroids", "anchors", "counts", "scales", "shapes")
+        }
         names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
         return replace(self, names=names, version=self.version + 1, **columns)
 

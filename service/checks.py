@@ -38,7 +38,9 @@ def training() -> str:
 
 def gpu() -> str:
     if choose_device("auto") != "cuda":
-        raise InputError("none is usable, so the CPU will serve; a GPU needs an NVIDIA driver and a CUDA build of torch")
+        raise InputError(
+            "none is usable, so the CPU will serve; a GPU needs an NVIDIA driver and a CUDA build of torch"
+        )
     import torch
 
     return torch.cuda.get_device_name()
@@ -88,7 +90,9 @@ def source(text: str, model: Path | None, seconds: float) -> str:
     listener.close()
     counts = status.counts
     if status.state == "failed" or counts["garbage"] or not counts["samples"]:
-        raise InputError(status.error or "no samples came; is the sender running, and are the address and socket right?")
+        raise InputError(
+            status.error or "no samples came; is the sender running, and are the address and socket right?"
+        )
     if clipped > MAX_CLIPPED * counts["samples"]:
         raise InputError(f"{clipped / counts['samples']:.0%} of the samples are at full scale; lower the gain")
     found = "".join(f", {count} {decision}" for decision, count in decisions.items())

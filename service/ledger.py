@@ -50,7 +50,9 @@ class Ledger:
         times: list[float] = [record["time"] for record in records]
         rows, examples = iter(features), list[tuple[Group, Example]]()
         stamps = {seconds: utc(seconds) for seconds in set(times)}
-        for record, now, reason, example in zip(records, times, heard.batch.windows.reasons, heard.examples, strict=True):
+        for record, now, reason, example in zip(
+            records, times, heard.batch.windows.reasons, heard.examples, strict=True
+        ):
             record.update(id=self._store.next_id, time=stamps[now], source=source, group=None, mismatch=False)
             self._store.next_id += 1
             if not reason and (group := self._track(gallery, next(rows), record, now)):

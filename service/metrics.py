@@ -87,7 +87,9 @@ class Metrics(Collector):
             silence.add_metric([source["name"]], source["silent_s"])
         yield silence
         labels = ["group", "modulation", "symbol_rate_hz"]
-        alerts = GaugeMetricFamily(f"{PREFIX}_unknown_emitter", "1 for each of the latest alerting groups", labels=labels)
+        alerts = GaugeMetricFamily(
+            f"{PREFIX}_unknown_emitter", "1 for each of the latest alerting groups", labels=labels
+        )
         for alert in state["alerts"][-MAX_GROUP_SERIES:]:
             alerts.add_metric(alert, 1)
         yield alerts

@@ -63,7 +63,12 @@ def serve(settings: Settings) -> None:
             await watch.start()
             gc.freeze()  # start-up's objects live for good, and scanning them would pause decisions
             host, port = listener.getsockname()[:2]
-            log.info("listening on http://%s:%d with data in %s", f"[{host}]" if ":" in host else host, port, settings.data_folder)
+            log.info(
+                "listening on http://%s:%d with data in %s",
+                f"[{host}]" if ":" in host else host,
+                port,
+                settings.data_folder,
+            )
             await server.serve([listener])
         finally:
             await watch.stop()

@@ -138,7 +138,9 @@ class Store:
 
     def delete_examples(self, owner: str, keep: int = 0) -> None:
         old = "SELECT id FROM examples WHERE owner = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
-        self._example_bytes -= self._one(f"SELECT total(length(samples)) FROM examples WHERE id IN ({old})", owner, keep)
+        self._example_bytes -= self._one(
+            f"SELECT total(length(samples)) FROM examples WHERE id IN ({old})", owner, keep
+        )
         self._db.execute(f"DELETE FROM examples WHERE id IN ({old})", (owner, keep))
 
     def move_examples(self, old_owner: str, new_owner: str) -> None:

@@ -84,7 +84,9 @@ class Watch:
         """The old model answers until the new one has passed its self-test and taken over the enrolments."""
         async with self.roster.lock:
             old = self.model
-            if self.feeds and (bundle.band != old.bundle.band or bundle.profile.reads_ids != old.bundle.profile.reads_ids):
+            if self.feeds and (
+                bundle.band != old.bundle.band or bundle.profile.reads_ids != old.bundle.profile.reads_ids
+            ):
                 raise InputError("the bundle is for another rate, frequency or protocol; restart the service to use it")
             model = Model(bundle, self.settings.device, self.metrics)
             try:

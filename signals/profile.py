@@ -157,7 +157,8 @@ def bursts_from_rows(rows: Complex64Array) -> list[Burst]:
     """Treat each row as a burst that turns on where its power first reaches half the usual amplitude."""
     length = rows.shape[1]
     return [
-        Burst(0, length - onset, 0.0, 0.0, row, onset, length - onset) for row, onset in zip(rows, onsets(rows).tolist(), strict=True)
+        Burst(0, length - onset, 0.0, 0.0, row, onset, length - onset)
+        for row, onset in zip(rows, onsets(rows).tolist(), strict=True)
     ]
 
 

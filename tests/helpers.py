@@ -67,7 +67,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def sensors(senders, seed=7):
+def sensors(senders, seed=8):
     """A recording in which the demo's sensors transmit in the given order. Those from 4 up are strangers."""
     chunks = stream(Simulator(PRESETS["ook"]), lambda turn: senders[turn], 32_000, seed, len(senders))
     return np.concatenate(list(chunks))
@@ -93,7 +93,9 @@ class Service:
         return self.http.get(path, params=params).raise_for_status().json()
 
     def classify(self, samples, **params):
-        return self.http.post("/classify", params=params, content=samples.tobytes()).raise_for_status().json()["decisions"]
+        return (
+            self.http.post("/classify", params=params, content=samples.tobytes()).raise_for_status().json()["decisions"]
+        )
 
     def history(self, count, **params):
         """Waits for `count` decisions, and returns all there are, oldest first."""

@@ -3,7 +3,12 @@ import ast
 import pytest
 from helpers import ROOT
 
-MAY_IMPORT = {"signals": set(), "models": {"signals"}, "training": {"signals", "models"}, "service": {"signals", "models"}}
+MAY_IMPORT = {
+    "signals": set(),
+    "models": {"signals"},
+    "training": {"signals", "models"},
+    "service": {"signals", "models"},
+}
 
 
 @pytest.mark.parametrize("folder", MAY_IMPORT)

@@ -61,7 +61,9 @@ def other_channel(windows: Tensor, reference: Reference) -> Tensor:
     """The same transmitter with other timing and, where they matter, other echoes."""
     *batch, length = windows.shape
     frequencies = torch.fft.fftfreq(length + 16, device=windows.device)
-    response = _turn(2 * math.pi * frequencies * (_uniform(windows, *batch, 1) - 0.5) * (3 if reference.dispersive else 1))
+    response = _turn(
+        2 * math.pi * frequencies * (_uniform(windows, *batch, 1) - 0.5) * (3 if reference.dispersive else 1)
+    )
     if reference.dispersive:
         delays = torch.arange(1, 5, device=windows.device)
         echoes = _normal(windows, *batch, 4) * 0.35 * torch.exp(-(delays - 1) / 2.5)

@@ -78,7 +78,7 @@ class Dataset:
         labels, shares = self.labels, np.zeros(len(self))
         order = np.argsort(labels, kind="stable")
         counts = np.bincount(labels)
-        shares[order] = (np.arange(len(self)) - np.repeat(np.cumsum(counts) - counts, counts) + 0.5)
+        shares[order] = np.arange(len(self)) - np.repeat(np.cumsum(counts) - counts, counts) + 0.5
         return shares / counts[labels]
 
 

@@ -44,7 +44,9 @@ def curves(series: Mapping[str, tuple[Sequence[float], Sequence[Any]]], x_label:
 def confusion(outcomes: Outcomes, names: Sequence[str]) -> Figure:
     count = len(names)
     counts = np.zeros((count + 1, count + 2))
-    columns = np.select([outcomes.predicted == UNKNOWN, outcomes.predicted == UNDECIDED], [count, count + 1], outcomes.predicted)
+    columns = np.select(
+        [outcomes.predicted == UNKNOWN, outcomes.predicted == UNDECIDED], [count, count + 1], outcomes.predicted
+    )
     np.add.at(counts, (np.where(outcomes.truth == UNKNOWN, count, outcomes.truth), columns), 1)
     figure = Figure(figsize=(6, 5.2), layout="constrained")
     axes = figure.subplots()

@@ -50,7 +50,10 @@ def _against_snr(result: Evaluation) -> Figure:
 
 def write_report(result: Evaluation, data: Dataset, bundle: Bundle, out: Path) -> None:
     figures, names = result.figures(), result.gallery.names
-    pictures = {"Confusion matrix": plots.confusion(result.outcomes, names), "Accuracy against SNR": _against_snr(result)}
+    pictures = {
+        "Confusion matrix": plots.confusion(result.outcomes, names),
+        "Accuracy against SNR": _against_snr(result),
+    }
     if len(result.features) >= MIN_PLOTTED:
         points, truth = result.gallery.project(result.features), result.outcomes.truth[result.scored]
         pictures["Feature space (t-SNE)"] = plots.feature_space(points, truth, names)

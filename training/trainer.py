@@ -98,7 +98,9 @@ def train(
         window_labels = np.repeat(seen.labels, seen.windows.counts)
         softmax = fit_psgrnn(module.to(run.device), seen.windows.samples, window_labels, paper, run, watch)
         gallery = _paper_gallery(module, softmax, seen)
-        gallery = calibrated(gallery, gallery.judge(_burst_features(module, data.take(~early))).score, false_unknown_rate)
+        gallery = calibrated(
+            gallery, gallery.judge(_burst_features(module, data.take(~early))).score, false_unknown_rate
+        )
     else:
         module = Fingerprinter(reference).to(run.device)
         fit_default(module, seen.windows, seen.labels, run, rounds)
@@ -119,7 +121,9 @@ def train(
 def examples_of(module: Fingerprinter, data: Dataset) -> Examples:
     features = _burst_features(module, data)
     usual = max(float(np.median(features[:, NOISE])), 1e-4)
-    noisier = np.stack([_burst_features(module, data, change=lambda x, k=k: with_noise(x, k * usual)) for k in EXTRA_NOISE])
+    noisier = np.stack(
+        [_burst_features(module, data, change=lambda x, k=k: with_noise(x, k * usual)) for k in EXTRA_NOISE]
+    )
     nuisance = (noisier[1] - features) / 2
     if module.reference.dispersive:
         echoed = _burst_features(module, data, change=lambda x: other_channel(x, module.reference))

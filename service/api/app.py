@@ -20,7 +20,11 @@ from .schemas import PROBLEMS, Json
 
 MAX_FORM_BYTES = 1 << 16  # the small JSON bodies that FastAPI reads whole
 PAGE = Path(__file__).parent.parent / "page"
-_PAGE_FILES = {"/": ("index.html", "text/html"), "/page.js": ("page.js", "text/javascript"), "/page.css": ("page.css", "text/css")}
+_PAGE_FILES = {
+    "/": ("index.html", "text/html"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/page.css": ("page.css", "text/css"),
+}
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -58,7 +62,13 @@ class _SmallBodies:
 
 def create_app(watch: Watch, token: str | None) -> ASGIApp:
     app = FastAPI(title="emitterwatch", version=version("emitterwatch"), responses=PROBLEMS, redoc_url=None)
-    for routes in (classify.routes, state.health_routes, state.history_routes, state.model_routes, state.unknown_routes):
+    for routes in (
+        classify.routes,
+        state.health_routes,
+        state.history_routes,
+        state.model_routes,
+        state.unknown_routes,
+    ):
         app.include_router(routes(watch))
 
     async def page(request: Request) -> Response:

@@ -75,7 +75,13 @@ def history_routes(watch: Watch) -> APIRouter:
     ) -> Response:
         """Decisions from the sources, newest first."""
         since_s = since.replace(tzinfo=since.tzinfo or UTC).timestamp() if since else None
-        equal = {"source": source, "decision": decision, "emitter": emitter, "group": group, "mismatch": mismatch or None}
+        equal = {
+            "source": source,
+            "decision": decision,
+            "emitter": emitter,
+            "group": group,
+            "mismatch": mismatch or None,
+        }
         rows = watch.store.decisions(limit, before, since_s, **equal)
         more = b"%d" % rows[-1][0] if len(rows) == limit else b"null"
         body = b'{"decisions":[%s],"next_before":%s}' % (b",".join([text for _, text in rows]), more)

@@ -45,7 +45,9 @@ class SourceUrl:
         common = {"name", "rate", "freq"}
         options = {key.lower() if allowed or key.lower() in common else key: value for key, value in pairs}
         if allowed and (unknown := options.keys() - allowed - common):
-            raise InputError(f"unknown option {min(unknown)!r}; this source takes {', '.join(sorted(allowed | common))}")
+            raise InputError(
+                f"unknown option {min(unknown)!r}; this source takes {', '.join(sorted(allowed | common))}"
+            )
         if parts.scheme in ("zmq+tcp", "rtltcp") and not (parts.hostname and (port or parts.scheme == "rtltcp")):
             raise InputError(f"give the sender's address as {parts.scheme}://HOST:PORT")
         path = unquote(parts.netloc + parts.path) if parts.scheme == "file" else ""

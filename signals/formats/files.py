@@ -48,7 +48,9 @@ def holds_samples(path: Path, given: Hints) -> bool:
         return _beside(path)(path.stem + ".sigmf-meta") is None
     if suffix in (".bin", ".raw", ".iq", ".dat") or (given.format and not suffix and not path.name.isupper()):
         return not path.with_suffix(".sigmf-meta").exists()
-    return suffix in RAW_SUFFIXES or name.endswith((".npy", ".wav", ".sdriq", ".sigmf-meta", *_ARCHIVES, *matlab.SUFFIXES))
+    return suffix in RAW_SUFFIXES or name.endswith(
+        (".npy", ".wav", ".sdriq", ".sigmf-meta", *_ARCHIVES, *matlab.SUFFIXES)
+    )
 
 
 def _beside(path: Path) -> Beside:

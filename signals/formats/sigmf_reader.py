@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..arrays import ByteArray
-from ..errors import InputError, TooLargeError
 from ..detection.burst import Burst
+from ..errors import InputError, TooLargeError
 from .names import Hints
 from .recording import Capture, Label, Recording
 from .samples import sample_format
@@ -83,7 +83,9 @@ def _read(meta: dict[str, Any], stem: str, beside: Callable[[str], ByteArray | N
         notes = zip(captures, meta["annotations"], strict=True)
         captures = [replace(capture, follows=False, burst=_saved_burst(capture, note)) for capture, note in notes]
     labels = [
-        Label(_count(note, "sample_start") - first, _count(note, "sample_count", total), str(note["core:label"]).strip())
+        Label(
+            _count(note, "sample_start") - first, _count(note, "sample_count", total), str(note["core:label"]).strip()
+        )
         for note in meta.get("annotations") or []
         if note.get("core:label")
     ]

@@ -86,7 +86,9 @@ def saved(folder):
 
 
 def test_record_sorts_real_sensors(tmp_path):
-    captures = [sorted(shared(f"data/sl109h/sensor-{n}").iterdir())[:count] for n, count in ((188, 3), (197, 4), (201, 5))]
+    captures = [
+        sorted(shared(f"data/sl109h/sensor-{n}").iterdir())[:count] for n, count in ((188, 3), (197, 4), (201, 5))
+    ]
     (tmp_path / "x_250k.cu8").write_bytes(b"".join(path.read_bytes() for own in captures for path in own))
     run("record", tmp_path / "data", "--source", f"file:{tmp_path}/x_250k.cu8")
     assert saved(tmp_path / "data") == [3, 4, 5]
@@ -96,7 +98,10 @@ def test_record_labels_aircraft(tmp_path):
     samples = np.concatenate([aircraft_samples(n, 0xABC000 + n, 5, seed=0) for n in range(2)])
     (tmp_path / "x_2400k.cu8").write_bytes(sample_format("cu8").encode(samples))
     run("record", tmp_path / "data", "--source", f"file:{tmp_path}/x_2400k.cu8", "--label-with", "adsb")
-    assert (sorted(path.name for path in tmp_path.glob("data/*")), saved(tmp_path / "data")) == (["ABC000", "ABC001"], [5, 5])
+    assert (sorted(path.name for path in tmp_path.glob("data/*")), saved(tmp_path / "data")) == (
+        ["ABC000", "ABC001"],
+        [5, 5],
+    )
 
 
 def test_an_install_from_git_runs_the_demo_without_torch(tmp_path):

@@ -46,8 +46,17 @@ def test_a_stranger_reaches_a_webhook_and_every_panel_has_data(serve, spawn, tmp
         routes = yaml.safe_load((DEPLOY / "alertmanager.yml").read_text())
         routes["receivers"][0]["webhook_configs"] = [{"url": f"http://127.0.0.1:{hook.server_port}"}]
         (tmp_path / "a.yml").write_text(yaml.dump(routes))
-        spawn(alertmanager, "--config.file=a.yml", "--storage.path=a", f"--web.listen-address={routing}", "--cluster.listen-address=", cwd=tmp_path)
-        spawn(prometheus, "--config.file=p.yml", "--storage.tsdb.path=p", f"--web.listen-address={scraping}", cwd=tmp_path)
+        spawn(
+            alertmanager,
+            "--config.file=a.yml",
+            "--storage.path=a",
+            f"--web.listen-address={routing}",
+            "--cluster.listen-address=",
+            cwd=tmp_path,
+        )
+        spawn(
+            prometheus, "--config.file=p.yml", "--storage.tsdb.path=p", f"--web.listen-address={scraping}", cwd=tmp_path
+        )
         until(lambda: received, 60)
         hook.shutdown()
     assert [alert["labels"]["alertname"] for alert in received] == ["UnknownEmitter"]
@@ -73,11 +82,15 @@ def test_compose_is_valid_and_all_it_names_exists(extra):
     dockerfile = (ROOT / "Dockerfile").read_text()
     for service in services.values():
         assert {port["host_ip"] for port in service["ports"]} == {"127.0.0.1"}
-        binds = [own["source"] for own in service["volumes"] if own["type"] == "bind" and own["source"] != "/dev/bus/usb"]
+        binds = [
+            own["source"] for own in service["volumes"] if own["type"] == "bind" and own["source"] != "/dev/bus/usb"
+        ]
         assert all(Path(source).exists() for source in binds)
         if "build" in service:
             assert f"AS {service['build']['target']}\n" in dockerfile
-            assert {name.removeprefix("EMITTERWATCH_").lower() for name in service["environment"]} <= Settings.model_fields.keys()
+            assert {
+                name.removeprefix("EMITTERWATCH_").lower() for name in service["environment"]
+            } <= Settings.model_fields.keys()
         else:
             assert re.search(r":v?\d+\.\d+\.\d+$", service["image"])
             assert f":{service['ports'][0]['target']}/" in service["healthcheck"]["test"][-1]
@@ -90,7 +103,9 @@ def test_the_dockerfile_and_the_unit_name_what_exists():
     dockerfile = (ROOT / "Dockerfile").read_text()
     copied = {name for line in re.findall(r"^COPY (.+) \S+$", dockerfile, re.M) for name in line.split()}
     assert all((ROOT / name).exists() for name in copied)
-    assert copied >= set(tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"].values())
+    assert copied >= set(
+        tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"].values()
+    )
     assert {name.lower() for name in re.findall(r"EMITTERWATCH_(\w+)", dockerfile)} <= Settings.model_fields.keys()
     assert dockerfile.count("USER emitterwatch") == 2
     settings = Settings(**tomllib.loads((DEPLOY / "emitterwatch.toml").read_text()))

@@ -26,11 +26,16 @@ def test_the_papers_full_size():
 
 
 @pytest.mark.parametrize("count", [1, 7, 600])
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device"))])
+@pytest.mark.parametrize(
+    "device",
+    ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device"))],
+)
 def test_the_engines_agree(wifi, device, count):
     bundle = Bundle.load(wifi / "model.bundle")
     windows = np.concatenate([np.load(path) for path in sorted(wifi.glob("test/*/*.npy"))])[:count]
-    first, second = (bundle.gallery.judge(own.run(windows)) for own in (OnnxEngine(bundle.onnx), torch_engine(bundle, device)))
+    first, second = (
+        bundle.gallery.judge(own.run(windows)) for own in (OnnxEngine(bundle.onnx), torch_engine(bundle, device))
+    )
     assert (first.nearest == second.nearest).all()
     assert first.score == pytest.approx(second.score, abs=0.01)
 

@@ -42,7 +42,9 @@ def test_every_body_gives_the_commands_decisions(service, wifi, rows, tmp_path):
     answers = [service.http.post("/classify", **body).json()["decisions"] for body in bodies]
     for answer in [*answers, [service.classify(row, cut=True)[0] for row in rows]]:
         assert verdicts(answer) == verdicts(expected)
-        assert [own["outlier_score"] for own in answer] == pytest.approx([own["outlier_score"] for own in expected], abs=1e-3)
+        assert [own["outlier_score"] for own in answer] == pytest.approx(
+            [own["outlier_score"] for own in expected], abs=1e-3
+        )
     assert service.get("/decisions")["decisions"] == []
     assert service.metric('decisions_total{decision="unknown"}') >= 4 * 6
 
@@ -71,7 +73,17 @@ def test_bad_input_is_refused_with_its_cause(service, cause):
     assert cause in answer.json()["detail"]
 
 
-@pytest.mark.parametrize("body", ["[", "[]", '{"bursts": []}', '{"bursts": [{"i": [1], "q": []}]}', "[" * 5000, '{"bursts": [{"i": ["a"], "q": [null]}]}'])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "[",
+        "[]",
+        '{"bursts": []}',
+        '{"bursts": [{"i": [1], "q": []}]}',
+        "[" * 5000,
+        '{"bursts": [{"i": ["a"], "q": [null]}]}',
+    ],
+)
 def test_bad_json_is_refused(service, body):
     assert service.http.post("/classify", content=body, headers={"content-type": "application/json"}).status_code == 400
 
@@ -87,19 +99,24 @@ def test_no_signal_gets_no_confident_answer(service):
 
 
 def test_a_bad_request_never_fails_its_neighbours(service, rows):
-    bodies = [rows[0], ROW * np.nan, 0 * ROW, rows[-1]] * 50
+    first, last = (service.classify(row, cut=True)[0]["nearest"] for row in rows[:4:3])
+    assert first != last
+    bodies = [rows[0], ROW * np.nan, 0 * ROW, rows[3]] * 50
     with ThreadPoolExecutor(16) as pool:
         answers = list(pool.map(lambda row: service.http.post("/classify?cut=true", content=row.tobytes()), bodies))
-    found = [own.json()["decisions"][0]["decision"] if own.is_success else own.status_code for own in answers]
-    assert found == ["known", 400, "undecided", "unknown"] * 50
+    found = [own.json()["decisions"][0]["nearest"] if own.is_success else own.status_code for own in answers]
+    assert found == [first, 400, None, last] * 50
 
 
 def test_the_description_covers_the_contract(service):
-    assert {"/classify", "/decisions", "/model", "/unknowns/{group_id}/enrol"} <= service.get("/openapi.json")["paths"].keys()
+    assert {"/classify", "/decisions", "/model", "/unknowns/{group_id}/enrol"} <= service.get("/openapi.json")[
+        "paths"
+    ].keys()
 
 
 @pytest.mark.parametrize(
-    "headers", [{"origin": "http://evil.example"}, {"origin": "null"}, {"sec-fetch-site": "same-site"}, {"host": "evil.example"}]
+    "headers",
+    [{"origin": "http://evil.example"}, {"origin": "null"}, {"sec-fetch-site": "same-site"}, {"host": "evil.example"}],
 )
 def test_other_origins_can_neither_read_nor_change(service, headers):
     assert service.http.get("/decisions", headers=headers).status_code == 403
@@ -152,7 +169,9 @@ def test_killed_workers_are_replaced_and_counters_never_fall(serve):
     service = serve("sim:")
     expected, series = verdicts(service.classify(sensors([0, 4]))), len(service.http.get("/metrics").text.splitlines())
     for kills in (1, 2):
-        samples = until(lambda: service.source()["state"] == "running" and service.metric('samples_total{source="sim"}'))
+        samples = until(
+            lambda: service.source()["state"] == "running" and service.metric('samples_total{source="sim"}')
+        )
         for worker in service.workers():
             worker.kill()
         assert verdicts(service.classify(sensors([0, 4]))) == expected

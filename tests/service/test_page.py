@@ -12,7 +12,9 @@ def test_the_demo_tells_its_story_in_chromium(tmp_path):
     requests, trouble = [], []
     try:
         with sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 1360, "height": 860})
+            page = playwright.chromium.launch(executable_path=chromium).new_page(
+                viewport={"width": 1360, "height": 860}
+            )
             page.on("request", lambda request: requests.append(request.url))
             page.on("pageerror", lambda error: trouble.append(error))
             page.on("dialog", lambda dialog: trouble.append(dialog.message))

@@ -54,7 +54,9 @@ def decoded(frames, format=CF32, tags=None, pdu=None):
     return samples, [part for part in parts if not isinstance(part, bytes | memoryview)]
 
 
-@pytest.mark.parametrize("name", ["pub_raw", "pub_tags", "pub_key_raw", "pub_key_tags", "push_raw", "push_tags", "rep_raw", "rep_tags"])
+@pytest.mark.parametrize(
+    "name", ["pub_raw", "pub_tags", "pub_key_raw", "pub_key_tags", "push_raw", "push_tags", "rep_raw", "rep_tags"]
+)
 def test_real_stream_messages(name):
     samples, events = decoded(messages(name))
     assert (samples == RAMP).all()
@@ -82,7 +84,9 @@ def test_a_tags_mismatch_names_the_setting(name, tags):
     assert "pass_tags" in decoded(messages(name), tags=tags)[1][0].reason
 
 
-@given(st.sampled_from(["pub_tags", "pub_msg"]), st.lists(st.tuples(st.integers(0, 140), st.integers(0, 255)), max_size=4))
+@given(
+    st.sampled_from(["pub_tags", "pub_msg"]), st.lists(st.tuples(st.integers(0, 140), st.integers(0, 255)), max_size=4)
+)
 def test_damaged_messages_never_raise(name, changes):
     message = bytearray(messages(name)[0][0])
     for position, value in changes:
@@ -154,7 +158,9 @@ def test_real_captures_give_the_same_decisions_in_every_format_and_source(real, 
 
     (publisher, sub), (pusher, pull), (replier, req) = bind(zmq.XPUB), bind(zmq.PUSH), bind(zmq.REP)
     env, port = {**built, "STUB_DONGLE_FILE": str(paths["cu8"])}, free_port()
-    spawn(program("rtl_tcp"), "-a", "127.0.0.1", "-p", port, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    spawn(
+        program("rtl_tcp"), "-a", "127.0.0.1", "-p", port, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     urls = {
         "sub": f"{sub}?key=iq",
         "pull": f"{pull}?socket=pull&format=cu8",
@@ -187,13 +193,23 @@ def test_a_real_flowgraph(serve, spawn, tmp_path):
     sensors(SENDERS).tofile(tmp_path / "x.cf32")
     port = free_port()
     service = serve(f"zmq+tcp://127.0.0.1:{port}?socket=pull")
-    spawn("/usr/bin/python3", ROOT / "examples/flowgraph.py", "--file", tmp_path / "x.cf32", "--push", "--bind", f"tcp://127.0.0.1:{port}")
+    spawn(
+        "/usr/bin/python3",
+        ROOT / "examples/flowgraph.py",
+        "--file",
+        tmp_path / "x.cf32",
+        "--push",
+        "--bind",
+        f"tcp://127.0.0.1:{port}",
+    )
     assert verdicts(service.history(4)) == EXPECTED
 
 
 def test_another_rate_and_centre_are_tuned_and_swapped_iq_is_undone(serve, bind, tmp_path):
     wide = resample_poly(sensors(SENDERS), 4, 1)
-    (wide * np.exp(2j * np.pi * 0.2 * np.arange(len(wide)))).astype(np.complex64).tofile(tmp_path / "x_433.72M_1000k.cf32")
+    (wide * np.exp(2j * np.pi * 0.2 * np.arange(len(wide)))).astype(np.complex64).tofile(
+        tmp_path / "x_433.72M_1000k.cf32"
+    )
     pusher, url = bind(zmq.PUSH)
     service = serve(f"file:{tmp_path}/x_433.72M_1000k.cf32?name=wide", f"{url}?socket=pull&swap_iq=true&name=swapped")
     pusher.send((1j * sensors(SENDERS).conj()).tobytes())
@@ -206,7 +222,11 @@ def test_garbage_and_a_restarted_publisher_are_counted_and_survived(serve, bind)
     publisher, url = bind(zmq.XPUB)
     service = serve(f"{url}?name=z", "sim:")
     publisher.recv()
-    for junk in (b"odd", b"\xf0\x5f\x01" + struct.pack("<QQ", 0, 5) + b"\xff" * 50, np.full(8, np.nan, np.float32).tobytes()):
+    for junk in (
+        b"odd",
+        b"\xf0\x5f\x01" + struct.pack("<QQ", 0, 5) + b"\xff" * 50,
+        np.full(8, np.nan, np.float32).tobytes(),
+    ):
         publisher.send(junk)
     until(lambda: service.source("z")["garbage"] == 3)
     publisher.close(0)
@@ -285,7 +305,9 @@ def test_overload_sheds_the_oldest_and_accounts_for_every_burst(serve, bind):
 def test_the_five_commands_of_the_rtl_sdr_guide(built, spawn, tmp_path):
     program("rtl_433")
     captures = [path for number in (140, 197) for path in sorted(shared(f"data/sl109h/sensor-{number}").iterdir())[:7]]
-    (tmp_path / "air.cu8").write_bytes(b"".join(path.read_bytes() for path in sorted(captures, key=lambda path: path.name)))
+    (tmp_path / "air.cu8").write_bytes(
+        b"".join(path.read_bytes() for path in sorted(captures, key=lambda path: path.name))
+    )
     env = {**os.environ, **built, "STUB_DONGLE_FILE": str(tmp_path / "air.cu8"), "XDG_STATE_HOME": str(tmp_path)}
     env["EMITTERWATCH_PORT"] = str(port := free_port())
     guide = re.findall(r"^emitterwatch (.+)$", (ROOT / "docs/rtl-sdr.md").read_text(), re.M)

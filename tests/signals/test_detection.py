@@ -133,7 +133,9 @@ def test_every_real_ism_packet_is_found():
         expected = [float(row["packet_start_s"]) for row in packets if row["file"] == name]
         assert [burst.start / RATE for burst in bursts] == pytest.approx(expected, abs=0.001), name
         for burst in bursts:  # it ends with the signal: strong just before its end, and only noise after
-            around = np.abs(content.captures[0].read(burst.start + burst.length - 25, burst.start + burst.length + 3000))
+            around = np.abs(
+                content.captures[0].read(burst.start + burst.length - 25, burst.start + burst.length + 3000)
+            )
             assert around[:25].mean() > 1.5 * np.convolve(around[50:], np.ones(25) / 25, "valid").max(), name
         assert detect(content.captures[0].read(0, bursts[0].start - 500)) == [], name
 

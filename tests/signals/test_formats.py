@@ -96,7 +96,9 @@ def test_real_audio_is_refused_as_such(path):
 
 def test_a_real_burst_beside_a_tone():
     ((bursts, _),) = find_bursts(open_file(shared("data/formats/iqforge/bpsk_01.sigmf-data"), Hints()))
-    assert [(burst.start, burst.length) for burst in bursts] == [pytest.approx((1024, 20480), abs=600)]  # it fades in and out
+    assert [(burst.start, burst.length) for burst in bursts] == [
+        pytest.approx((1024, 20480), abs=600)
+    ]  # it fades in and out
 
 
 @pytest.mark.parametrize("datatype", ["cf64_be", "ci32_le", "ci16_be", "cu16_le", "cu32_be", "ci8"])
@@ -108,7 +110,10 @@ def test_sigmf_datatypes_agree_with_the_reference_library(datatype, tmp_path):
 
 
 def test_sigmf_headers_before_each_capture():
-    captures = [{"core:sample_start": 1000, "core:header_bytes": 3}, {"core:sample_start": 1100, "core:header_bytes": 5}]
+    captures = [
+        {"core:sample_start": 1000, "core:header_bytes": 3},
+        {"core:sample_start": 1100, "core:header_bytes": 5},
+    ]
     meta = sigmf_meta(captures=captures, **{"core:offset": 1000, "core:trailing_bytes": 2})
     data = b"abc" + SAMPLES[:100].tobytes() + b"defgh" + SAMPLES[100:].tobytes() + b"zz"
     assert (samples_of(read("x.sigmf-meta", meta, data=data)) == SAMPLES).all()

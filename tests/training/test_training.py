@@ -124,7 +124,9 @@ def test_no_real_window_reaches_a_second_pulse():
 
 def test_windows_end_before_pulse_widths_can_spell_an_id():
     def sensor(bits):
-        packet = np.concatenate([np.repeat([1, 0], (100, 300) if bit else (300, 100)) for bit in bits] + [np.zeros(9000)])
+        packet = np.concatenate(
+            [np.repeat([1, 0], (100, 300) if bit else (300, 100)) for bit in bits] + [np.zeros(9000)]
+        )
         keyed = np.tile(np.pad(packet, (9000, 0)), 5) * np.exp(0.3j * np.arange(5 * (len(packet) + 9000)))
         return keyed + 0.05 * complex_noise(np.random.default_rng(0), keyed.shape)
 
@@ -146,7 +148,10 @@ def test_windows_end_before_a_packets_address():
 
 def test_sigmf_annotations_are_labels_and_stray_files_do_no_harm(tmp_path):
     sensors([0, 1, 0, 2]).tofile(tmp_path / "x.sigmf-data")
-    notes = [{"core:sample_start": 11_000 + 32_000 * n, "core:sample_count": 21_000, "core:label": name} for n, name in enumerate("aba")]
+    notes = [
+        {"core:sample_start": 11_000 + 32_000 * n, "core:sample_count": 21_000, "core:label": name}
+        for n, name in enumerate("aba")
+    ]
     (tmp_path / "x.sigmf-meta").write_bytes(sigmf_meta(annotations=notes))
     (tmp_path / "notes").mkdir()
     for name in (".DS_Store", "notes/README.md", "notes/._x.cu8", "notes/Thumbs.db"):
@@ -160,7 +165,11 @@ def test_wisig_splits_by_day_and_receiver(tmp_path):
         return np.full((0 if (tx, rx) == (1, 1) else 3, 256, 2), 1.0 + 100 * tx + 10 * rx + day)
 
     data = [[[[rows(tx, rx, day), None] for day in range(2)] for rx in range(2)] for tx in range(2)]
-    lists = {"tx_list": ["14-10", "20-15"], "rx_list": ["1-1", "2-1"], "capture_date_list": ["2021_03_01", "2021_03_08"]}
+    lists = {
+        "tx_list": ["14-10", "20-15"],
+        "rx_list": ["1-1", "2-1"],
+        "capture_date_list": ["2021_03_01", "2021_03_08"],
+    }
     (tmp_path / "ManySig.pkl").write_bytes(pickle.dumps({**lists, "equalized_list": [0, 1], "data": data}))
     chosen = load(tmp_path / "ManySig.pkl", receivers=["2-1"], days=["2021-03-08"])
     assert (chosen.names, set(chosen.windows.samples.ravel())) == (["14-10"], {12 + 12j})

@@ -52,7 +52,11 @@ class Lab:
     def table(self, name: str, rows: Sequence[Row], x: str | None = None, y: Sequence[str] = ()) -> None:
         """Write the rows, and for each of `y` a plot against `x` with a curve per method."""
         self.out.mkdir(parents=True, exist_ok=True)
-        facts = {"data": "real" if self.wisig else "simulated", "width": self.recipe.width, "epochs": self.recipe.epochs}
+        facts = {
+            "data": "real" if self.wisig else "simulated",
+            "width": self.recipe.width,
+            "epochs": self.recipe.epochs,
+        }
         with (self.out / f"{name}.csv").open("w", newline="") as file:
             writer = csv.DictWriter(file, [*rows[0], *facts])
             writer.writeheader()
@@ -94,11 +98,15 @@ def ablations(lab: Lab) -> None:
             after_epoch=lambda module, softmax, own=accuracies: own.append(_softmax_accuracy(module, softmax, known)),
         )
         steps = enumerate(zip(run.curves["loss"], accuracies, strict=False), 1)
-        convergence += [{"method": method, "epoch": n, "loss": loss, "softmax_accuracy": own} for n, (loss, own) in steps]
+        convergence += [
+            {"method": method, "epoch": n, "loss": loss, "softmax_accuracy": own} for n, (loss, own) in steps
+        ]
         softmax = trained.softmax and _softmax_accuracy(trained.module, trained.softmax, known)
         table5.append(_row(method, _score(trained, test), softmax_accuracy=softmax))
         for count in range(1, SIZES["adsb"][1] + 1):
-            strangers.append(_row(method, _score(trained, test.only(test.names[: len(known.names) + count])), strangers=count))
+            strangers.append(
+                _row(method, _score(trained, test.only(test.names[: len(known.names) + count])), strangers=count)
+            )
         lab.table("table5", table5)
         points = trained.gallery.project(burst_features(trained, test.windows))
         picture = plots.feature_space(points, _score(trained, test).outcomes.truth, known.names)

@@ -35,7 +35,11 @@ class Discriminator(nn.Module):
         self.layers = nn.Sequential(
             *(nn.Conv2d(1, narrow, _STEP, _STEP), nn.LeakyReLU(0.2), nn.InstanceNorm2d(narrow)),
             *(nn.Conv2d(narrow, wide, _STEP, _STEP), nn.LeakyReLU(0.2), nn.InstanceNorm2d(wide), nn.Flatten()),
-            *(nn.Linear(wide * 2 * (length // 4), first), nn.LeakyReLU(0.2), nn.LayerNorm(first, elementwise_affine=False)),
+            *(
+                nn.Linear(wide * 2 * (length // 4), first),
+                nn.LeakyReLU(0.2),
+                nn.LayerNorm(first, elementwise_affine=False),
+            ),
             *(nn.Linear(first, second), nn.LeakyReLU(0.2), nn.LayerNorm(second, elementwise_affine=False)),
             nn.Linear(second, 1),
         )
@@ -75,7 +79,9 @@ def pseudo_unknowns(signal: Tensor, width: float, epochs: int, run: Run) -> Tens
             copying.backward(inputs=list(generator.parameters()))
             optimisers[0].step()
             losses.append(torch.stack([copying.detach(), judging.detach()]))
-        for curve, value in zip(("generator loss", "discriminator loss"), torch.stack(losses).mean(0).tolist(), strict=True):
+        for curve, value in zip(
+            ("generator loss", "discriminator loss"), torch.stack(losses).mean(0).tolist(), strict=True
+        ):
             run.record(curve, value)
     with torch.no_grad():
         return torch.cat([generator.eval()(part) for part in signal.split(BATCH)])
