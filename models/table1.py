@@ -1,5 +1,7 @@
 """The CvCNN of Table 1 in the PSGRNN paper."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -47,7 +49,7 @@ class Table1CvCNN(nn.Module):
         self.flat_size = channels[-1] * (length // 16)
         sizes = [self.flat_size, max(8, round(1024 * width)), max(8, round(512 * width)), EMBEDDING]
         layers = []
-        for inputs, outputs in zip(sizes, sizes[1:], strict=False):
+        for inputs, outputs in pairwise(sizes):
             layers += [nn.Linear(inputs, outputs), nn.ReLU(), nn.Dropout(DROPOUT)]
         self.dense = nn.Sequential(*layers[:-1])
 

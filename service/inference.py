@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models.bundle import Bundle
+from ..models.classifier import burst_features
 from ..models.decisions import Batch, decide
-from ..models.engines import Device
+from ..models.engines import Device, Engine, open_engine
 from ..signals.arrays import Float32Array
 from ..signals.errors import InputError
 from ..signals.profile import Windows
@@ -20,6 +21,8 @@ from .wire import pack
 
 MAX_BATCH_SAMPLES = 1 << 18
 MAX_QUEUED_SAMPLES = 1 << 22
+MAX_LOCAL_SAMPLES = 1024  # so little takes less time to run here than to send to the worker
+MAX_LOCAL_MODEL_BYTES = 2 << 20
 MAX_ATTEMPTS = 3  # of one batch, in case it is what kills the worker
 ANSWER_S = 60.0
 RESTART_S = 0.5
@@ -43,18 +46,21 @@ class Model:
     def __init__(self, bundle: Bundle, device: Device, metrics: Metrics) -> None:
         self.bundle, self.gallery = bundle, bundle.gallery
         self.device: str = device
-        self.ready = self._stopped = False
+        self.ready = self._stopped = self._check_due = False
         self.queued_samples = 0
         self.users = 0
         self._metrics = metrics
         self._jobs: deque[_Job] = deque()
         self._wake = asyncio.Event()
         self._child: Child | None = None
+        self._local: Engine | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._asked_at: float | None = None
 
     async def start(self) -> None:
         await self._start_worker()
+        if self.device == "cpu" and len(self.bundle.onnx) < MAX_LOCAL_MODEL_BYTES:
+            self._local = await asyncio.to_thread(open_engine, self.bundle, "cpu")
         self._tasks = [asyncio.create_task(self._serve()), asyncio.create_task(self._watch())]
 
     async def stop(self) -> None:
@@ -111,6 +117,7 @@ class Model:
         while True:
             await asyncio.sleep(RESTART_S)
             if self._asked_at is None:
+                self._check_due = True
                 self._wake.set()
             elif time.monotonic() - self._asked_at > ANSWER_S and self._child:
                 self._child.kill()
@@ -135,24 +142,29 @@ class Model:
     async def _run(self, jobs: list[_Job]) -> None:
         nothing = Windows(np.zeros((0, 1), np.complex64), np.zeros(0, int), [])
         windows = Windows.join([job.batch.windows for job in jobs] or [nothing])
-        request, started = pack({}, [windows.samples, windows.counts]), time.perf_counter()
+        started = time.perf_counter()
+        check_due, self._check_due = self._check_due, False
+        if self._local and not check_due and windows.samples.size <= MAX_LOCAL_SAMPLES:
+            features = burst_features(self._local, windows)
+        else:
+            features = await self._ask_worker(pack({}, [windows.samples, windows.counts]))
+        if jobs and features is not None:
+            self._metrics.stage("inference").observe(time.perf_counter() - started)
+            self._answer(jobs, windows, features)
+
+    async def _ask_worker(self, request: bytes) -> Float32Array | None:
         for _ in range(MAX_ATTEMPTS):
             assert self._child
             self._child.send(request)
             self._asked_at = time.monotonic()
             try:
-                (features,) = (await self._child.receive()).arrays
-                break
+                return (await self._child.receive()).arrays[0]
             except WorkerLostError:
                 self._asked_at = None
                 await self._restart_worker()
             finally:
                 self._asked_at = None
-        else:
-            return
-        if jobs:
-            self._metrics.stage("inference").observe(time.perf_counter() - started)
-            self._answer(jobs, windows, features)
+        return None
 
     def _answer(self, jobs: list[_Job], windows: Windows, features: Float32Array) -> None:
         records = [record for job in jobs for record in job.batch.records]

@@ -1,5 +1,6 @@
 """The process that reads one source, and detects and windows its bursts."""
 
+import sys
 import threading
 import time
 from collections import deque
@@ -137,4 +138,5 @@ class Ingest:
 
 if __name__ == "__main__":
     reuse_freed_memory()
+    sys.setswitchinterval(0.0005)  # or a finished burst waits up to 5 ms for the sending thread to get a turn
     Ingest(ParentLink()).run()

@@ -14,7 +14,7 @@ TINY = 1e-30
 
 
 def power(samples: Complex64Array) -> Float32Array:
-    return samples.real**2 + samples.imag**2
+    return np.square(np.abs(samples))  # vectorised, unlike arithmetic on the strided parts
 
 
 def decibels(ratio: FloatArray) -> FloatArray:

@@ -109,16 +109,14 @@ class Profile:
             wanted = "exactly" if self.kind == "cut" else "at least"
             raise InputError(f"bursts have {length} samples, but this model needs {wanted} {self.window}")
         require_finite(rows)
-        components = rows.view(np.float32)
-        alive = np.vecdot(components, components) > MIN_POWER * length
+        alive = np.vecdot(rows, rows).real > MIN_POWER * length
         if self.kind != "cut":
             bursts = bursts_from_rows(rows)
             for burst, has_signal in zip(bursts, alive, strict=True):
                 burst.flaw = None if has_signal else NO_SIGNAL
             return self.windows(bursts)
-        if alive.all():
-            return Windows(rows, np.ones(len(rows), int), [None] * len(rows))
-        return Windows(rows[alive], alive.astype(int), [None if has_signal else NO_SIGNAL for has_signal in alive])
+        reasons = [None if has_signal else NO_SIGNAL for has_signal in alive.tolist()]
+        return Windows(rows[alive] if NO_SIGNAL in reasons else rows, alive.astype(int), reasons)
 
     def _packet_window(self, burst: Burst) -> Complex64Array | str:
         first = burst.lead - self.lead

@@ -20,6 +20,8 @@ class Band:
     centre_hz: float | None = None
 
     def filled_from(self, other: "Band") -> "Band":
+        if self.rate_hz is None and self.centre_hz is None:
+            return other
         return Band(self.rate_hz or other.rate_hz, other.centre_hz if self.centre_hz is None else self.centre_hz)
 
     def same_rate(self, other: "Band") -> bool:

@@ -8,7 +8,7 @@ from ..signals.simulator.presets import Simulator, preset_named
 from ..signals.tuner import Band
 from .dataset import Dataset, Piece, build_dataset
 
-# Known emitters, strangers, and each emitter's bursts for training and for a test (Tables 2 and 6, the second cut down).
+# Known emitters, strangers, and each one's bursts for training and for a test (Tables 2 and 6, the second cut down).
 SIZES = {"adsb": (15, 10, 80, 20), "wifi": (4, 2, 200, 200)}
 TEST_SEED = 1_000_000
 

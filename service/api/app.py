@@ -38,6 +38,7 @@ _PROBLEMS: list[tuple[type[Exception], int, str | None]] = [
     (WorkerLostError, 503, "the inference worker is restarting; try again shortly"),
     (sqlite3.Error, 503, "the database cannot be written; is the disk full?"),
 ]
+_EXPECTED = tuple(kind for kind, _, _ in _PROBLEMS)
 
 
 class _SmallBodies:
@@ -60,8 +61,34 @@ class _SmallBodies:
         await self._app(scope, capped if takes_name else receive, send)
 
 
+class _App(FastAPI):
+    """Calls the busiest route directly. It has no dependencies to solve, and routing to it costs more than it does."""
+
+    watch: Watch
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") != "/classify" or scope["method"] != "POST":
+            return await super().__call__(scope, receive, send)
+        try:
+            response = await classify.classify(self.watch, Request(scope, receive))
+        except _EXPECTED as error:
+            response = _problem(self.watch, error)
+        await response(scope, receive, send)
+
+
+def _problem(watch: Watch, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return Json({"detail": f"{'.'.join(map(ascii, first['loc']))}: {first['msg']}".replace("'", "")}, 422)
+    status, detail = next((status, detail) for kind, status, detail in _PROBLEMS if isinstance(error, kind))
+    if status >= 429:
+        watch.metrics.refusals.inc()
+    return Json({"detail": detail or str(error)}, status, {"Retry-After": "1"} if status >= 429 else None)
+
+
 def create_app(watch: Watch, token: str | None) -> ASGIApp:
-    app = FastAPI(title="emitterwatch", version=version("emitterwatch"), responses=PROBLEMS, redoc_url=None)
+    app = _App(title="emitterwatch", version=version("emitterwatch"), responses=PROBLEMS, redoc_url=None)
+    app.watch = watch
     for routes in (
         classify.routes,
         state.health_routes,
@@ -79,14 +106,8 @@ def create_app(watch: Watch, token: str | None) -> ASGIApp:
         app.get(path, include_in_schema=False)(page)
 
     async def problem(_: Request, error: Exception) -> Response:
-        if isinstance(error, RequestValidationError):
-            first = error.errors()[0]
-            return Json({"detail": f"{'.'.join(map(ascii, first['loc']))}: {first['msg']}".replace("'", "")}, 422)
-        status, detail = next((status, detail) for kind, status, detail in _PROBLEMS if isinstance(error, kind))
-        if status >= 429:
-            watch.metrics.refusals.inc()
-        return Json({"detail": detail or str(error)}, status, {"Retry-After": "1"} if status >= 429 else None)
+        return _problem(watch, error)
 
-    for kind in (RequestValidationError, *(kind for kind, _, _ in _PROBLEMS)):
+    for kind in (RequestValidationError, *_EXPECTED):
         app.add_exception_handler(kind, problem)
     return Access(_SmallBodies(app), token)

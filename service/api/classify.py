@@ -38,29 +38,33 @@ async def _heard(request: Request, model: Model, allowance: bodies.Allowance, ke
         yield heard
 
 
+async def classify(watch: Watch, request: Request) -> Json:
+    """Say which known emitter sent each burst, or that it is unknown."""
+    source = _query(request.scope["query_string"]).get("source")
+    records: list[Record] = []
+    with watch.model as model, bodies.Allowance() as allowance:
+        model.require_room()
+        if source is None:
+            async for heard in _heard(request, model, allowance, keep=False):
+                await model.submit(heard.batch)
+                records += heard.batch.records
+            return Json({"decisions": records})
+        source = checked_name(source)
+        # Read to the end first, so that a request that turns out bad leaves nothing in the history.
+        for heard in [heard async for heard in _heard(request, model, allowance, keep=True)]:
+            for record in heard.batch.records:
+                record["time"] = time.time()
+            await watch.deliver(source, heard)
+            records += heard.batch.records
+    return Json({"decisions": records})
+
+
 def routes(watch: Watch) -> APIRouter:
     router = APIRouter()
 
-    @router.post("/classify", response_model=Decisions, openapi_extra=bodies.OPENAPI)
-    async def classify(request: Request) -> Json:
-        """Say which known emitter sent each burst, or that it is unknown."""
-        source = _query(request.scope["query_string"]).get("source")
-        records: list[Record] = []
-        with watch.model as model, bodies.Allowance() as allowance:
-            model.require_room()
-            if source is None:
-                async for heard in _heard(request, model, allowance, keep=False):
-                    await model.submit(heard.batch)
-                    records += heard.batch.records
-                return Json({"decisions": records})
-            source = checked_name(source)
-            # Read to the end first, so that a request that turns out bad leaves nothing in the history.
-            for heard in [heard async for heard in _heard(request, model, allowance, keep=True)]:
-                for record in heard.batch.records:
-                    record["time"] = time.time()
-                await watch.deliver(source, heard)
-                records += heard.batch.records
-        return Json({"decisions": records})
+    @router.post("/classify", response_model=Decisions, openapi_extra=bodies.OPENAPI, description=classify.__doc__)
+    async def classify_bursts(request: Request) -> Json:
+        return await classify(watch, request)
 
     @router.post("/emitters", status_code=201, openapi_extra=bodies.OPENAPI)
     async def enrol_from_samples(request: Request, name: str) -> dict[str, str]:

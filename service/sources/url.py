@@ -86,7 +86,7 @@ class SourceUrl:
         return self._module().open_source(self, wanted)
 
     def check(self, wanted: Band) -> Band:
-        """Refuse what can never work, and return the expected band. A sender or radio that is merely absent may still turn up."""
+        """Refuse what can never work, and return the expected band. An absent sender or radio may still turn up."""
         if self.hints.format:
             sample_format(self.hints.format)
         if self.scheme in ("file", "sim"):

@@ -9,8 +9,8 @@ from ..detection.burst import Burst
 from ..detection.detector import Spacing, require_finite
 from . import frames
 
-STEP_S = 0.03  # searched at a time, on a grid counted from the first sample
-MAX_CANDIDATES = 2000  # per step
+STEP_S = 0.06  # searched at a time, on a grid counted from the first sample
+MAX_CANDIDATES = 4000  # per step
 CONTRAST = 2.8  # of eight chips about the preamble's pulses to six quiet ones; noise has 1.3
 PAD_CHIPS = 16
 TIMINGS = np.arange(-4, 5)  # tried about each candidate
@@ -59,10 +59,11 @@ class AdsbDetector:
         total = pulses[0] + pulses[1] + pulses[2] + pulses[3]
         found = np.flatnonzero(total > CONTRAST * quiet)
         level, loudest = total[found] / 4, np.max([chip(index)[found] for index in (4, 5, 11, 12, 13, 14)], axis=0)
+        weakest = np.min([pulse[found] for pulse in pulses], axis=0)
+        found = found[(weakest > 0.45 * level) & (loudest < 0.7 * level)]
         # Every bit has a pulse as strong as the preamble's, to the end of the frame.
         bits = [chip(index)[found] + chip(index + 1)[found] + chip(index + 2)[found] for index in range(16, 238, 20)]
-        weakest = np.min([pulse[found] for pulse in pulses], axis=0)
-        found = found[(weakest > 0.45 * level) & (loudest < 0.7 * level) & (np.min(bits, axis=0) > 0.5 * level)]
+        found = found[np.min(bits, axis=0) > total[found] / 8]
         if len(found) > MAX_CANDIDATES:
             found = np.sort(found[np.argsort(-total[found], kind="stable")[:MAX_CANDIDATES]])
         return self._pad + found * stride
@@ -73,27 +74,30 @@ class AdsbDetector:
         magnitudes = frames.smoothed(np.abs(samples), self._per_chip)
         grain = self._per_chip / TIMINGS_PER_CHIP
         starts = np.unique(np.rint(self._candidates(magnitudes) / grain)[:, None] + TIMINGS) * grain
-        # Only timings at which the preamble stands out are worth reading in full.
-        head = frames.chip_levels(magnitudes, starts, self._per_chip, 11)
-        starts = starts[head[:, [0, 2, 7, 9]].sum(axis=1) > head[:, [1, 3, 6, 8]].sum(axis=1)]
+        # Only timings at which the preamble stands out, and the first bits may be a squitter's, are read in full.
+        head = frames.chip_levels(magnitudes, starts, self._per_chip, 22).T
+        keyed = head[0] + head[2] + head[7] + head[9] > head[1] + head[3] + head[6] + head[8]
+        starts = starts[keyed & (head[16] > 0.8 * head[17]) & (head[19] > 0.8 * head[18]) & (head[21] > 0.7 * head[20])]
         levels = frames.chip_levels(magnitudes, starts, self._per_chip)
         bits, sound, clarity = frames.decode(levels)
-        rows = np.flatnonzero(sound)
-        rows = rows[np.argsort(starts[rows], kind="stable")]
 
-        bursts = []
-        for row in rows.tolist():
-            if self._origin + starts[row] < self._free_from:
-                continue
-            same = rows[np.abs(starts[rows] - starts[row]) < 4 * self._per_chip]
-            best = same[clarity[same].argmax()]
-            start = round(float(starts[best]))
-            self._free_from = self._origin + start + self._length - 4 * self._per_chip
-            own = slices(samples, np.array([start - self._pad]), self._length + 2 * self._pad)[0]
-            level = float(np.mean(levels[best][frames.chips_of(bits[best, None])[0] > 0] ** 2))
-            noise = max(float(np.mean(levels[best, 11:15] ** 2)), self._least_noise)
-            carrier = float(np.angle(np.vdot(own[:-1], own[1:]))) / (2 * np.pi)
-            snr_db, claimed_id = float(decibels(np.array(level / noise))), frames.address_of(bits[best])
-            place = (max(0, self._origin + start), self._length)
-            bursts.append(Burst(*place, snr_db, carrier, own, self._pad, self._length, None, claimed_id))
-        return bursts
+        # Several timings read the same frame. Keep the clearest of each.
+        rows = np.flatnonzero(sound & (self._origin + starts >= self._free_from))
+        if not len(rows):
+            return []
+        frame = np.cumsum(np.diff(starts[rows], prepend=-np.inf) > 4 * self._per_chip)
+        order = np.lexsort((-clarity[rows], frame))
+        rows = rows[order[np.unique(frame[order], return_index=True)[1]]]
+        firsts = np.rint(starts[rows]).astype(int)
+        self._free_from = self._origin + firsts[-1] + self._length - 4 * self._per_chip
+
+        cut = slices(samples, firsts - self._pad, self._length + 2 * self._pad)
+        lit, strengths = frames.chips_of(bits[rows]), levels[rows] ** 2
+        noise = np.maximum(strengths[:, 11:15].mean(axis=1), self._least_noise)
+        snr_db = decibels((strengths * lit).sum(axis=1) / lit.sum(axis=1) / noise).tolist()
+        carriers = (np.angle(np.vecdot(cut[:, :-1], cut[:, 1:])) / (2 * np.pi)).tolist()
+        places, ids = (self._origin + firsts).clip(0).tolist(), map(frames.address_of, bits[rows])
+        return [
+            Burst(start, self._length, snr, carrier, own, self._pad, self._length, None, claimed_id)
+            for start, snr, carrier, own, claimed_id in zip(places, snr_db, carriers, cut, ids, strict=True)
+        ]

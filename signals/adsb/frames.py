@@ -58,10 +58,15 @@ def chips_of(bits: IntArray | BoolArray) -> IntArray:
 
 def chip_levels(magnitudes: FloatArray, starts: FloatArray, per_chip: float, count: int = CHIPS) -> FloatArray:
     """The magnitude at the middle of each chip, for frames at fractional `starts`. Shape: (starts, count)."""
-    middles = (starts[:, None] + (np.arange(count) + 0.5) * per_chip).clip(0, len(magnitudes) - 1.001)
-    whole = middles.astype(np.intp)
-    part = (middles - whole).astype(np.float32)
-    return magnitudes[whole] * (1 - part) + magnitudes[whole + 1] * part
+    firsts = np.floor(starts)
+    middles = (starts - firsts).astype(np.float32)[:, None] + (np.arange(count, dtype=np.float32) + 0.5) * np.float32(
+        per_chip
+    )
+    floors = np.floor(middles)
+    middles -= floors
+    whole = floors.astype(np.intp) + firsts.astype(np.intp)[:, None]
+    before = magnitudes.take(whole, mode="clip")
+    return before + (magnitudes[1:].take(whole, mode="clip") - before) * middles
 
 
 def smoothed(magnitudes: FloatArray, per_chip: float) -> FloatArray:
@@ -78,12 +83,14 @@ def decode(levels: FloatArray) -> tuple[BoolArray, BoolArray, FloatArray]:
     # Sampled between chips, each leaks into the next. Knowing the bit before takes that out.
     retry = np.flatnonzero(~sound & (bits[:, 0] | ~bits[:, 1]))
     if len(retry):
-        before = np.maximum(levels[retry][:, [3, 10]].mean(axis=1) - levels[retry][:, 11:15].mean(axis=1), 0)
-        after = np.maximum(levels[retry, 6] - levels[retry][:, 11:15].mean(axis=1), 0)
+        preamble = levels[retry, : len(PREAMBLE)]
+        before = np.maximum(preamble[:, [3, 10]].mean(axis=1) - preamble[:, 11:15].mean(axis=1), 0)
+        after = np.maximum(preamble[:, 6] - preamble[:, 11:15].mean(axis=1), 0)
         again, previous = np.zeros((BITS, len(retry)), bool), np.ones(len(retry), bool)
-        lead = (first[retry] - second[retry] + ((after - before) / 2)[:, None]).T
+        lead = (first[retry] - second[retry] + ((after - before) / 2)[:, None]).T.copy()
+        after_one, after_zero = lead > -before / 2, lead > before / 2
         for bit in range(BITS):
-            previous = again[bit] = lead[bit] > before * (0.5 - previous)
+            previous = again[bit] = after_zero[bit] | (after_one[bit] & previous)
         mended = _is_squitter(again.T)
         bits[retry[mended]], sound[retry[mended]] = again.T[mended], True
     return bits, sound, np.abs(first - second).sum(axis=1)

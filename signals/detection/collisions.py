@@ -19,8 +19,10 @@ def separate_trains(steps: Complex64Array, blocks: IntArray) -> list[BoolArray]:
     if len(starts) < 2 * MIN_TRAIN_PULSES:
         return []
     carriers = np.angle(np.add.reduceat(steps, starts)) / (2 * np.pi)
-    tolerance = max(SAME_CARRIER, 3 * float(np.quantile(np.abs(np.diff(carriers)), 0.3)))
     least = max(MIN_TRAIN_PULSES, len(starts) // 8)
+    if np.ptp(np.sort(carriers)[least - 1 : 1 - least]) < SAME_CARRIER:
+        return []
+    tolerance = max(SAME_CARRIER, 3 * float(np.sort(np.abs(np.diff(carriers)))[len(carriers) * 3 // 10]))
     left = np.ones(len(starts), bool)
     trains = []
     while left.sum() >= least:

@@ -1,6 +1,7 @@
 """The streaming burst detector."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,14 @@ class Spacing:
     trains: bool = False  # bursts are trains of plain carrier pulses
     pad: int = 64  # samples kept at both ends
     adsb: bool = False  # bursts are found by their preamble and checksum instead
+
+
+class _Part(NamedTuple):
+    """One transmission, before it is cut out."""
+
+    blocks: IntArray
+    step: complex  # sum of x[n] conj(x[n-1]), whose angle is the carrier
+    others: IntArray | None = None  # blocks among its own that belong to other transmissions
 
 
 class Detector:
@@ -118,40 +127,42 @@ class Detector:
         self._next_block -= spent * per_cell
         return bursts
 
-    def _transmissions(self, blocks: IntArray, excess: Float32Array) -> list[tuple[IntArray, IntArray | None]]:
+    def _transmissions(self, blocks: IntArray, excess: Float32Array) -> list[_Part]:
         """The active blocks of each transmission in a stretch, with the blocks that belong to others."""
         peak = excess.max()
         if peak < 1.5:
             return []
         if peak > 10:
             blocks = blocks[excess > min(2, peak / 10)]  # beside a strong burst, marginal blocks are noise
+        steps = self._steps(blocks)
+        whole = [_Part(blocks, steps.sum())]
         if not self.spacing.trains:
-            return [(blocks, None)]
+            return whole
         if len(blocks) <= self._blip_blocks and len(runs(blocks)[0]) < 4:
             return []
-        steps = self._steps(blocks)
         if peak < 5 and np.abs(steps).sum() < 0.55 * BLOCK * self._levels.power.ravel()[blocks].sum():
             return []  # a swell in the noise: there is no carrier in it
         masks = separate_trains(steps, blocks)
-        parts = [(blocks[mask], blocks[~mask]) for mask in masks]
-        return sorted(parts, key=lambda part: part[0][0]) if parts else [(blocks, None)]
+        parts = [_Part(blocks[mask], steps[mask].sum(), blocks[~mask]) for mask in masks]
+        return sorted(parts, key=lambda part: part.blocks[0]) or whole
 
     def _steps(self, blocks: IntArray) -> Complex64Array:
         """Sum of x[n] conj(x[n-1]) in each block, whose angle is the carrier."""
-        rows = self._samples.reshape(-1, BLOCK)[blocks] - self._levels.dc[blocks * BLOCK // self._cell, None]
+        rows = self._samples.reshape(-1, BLOCK).take(blocks, axis=0)
+        rows -= self._levels.dc[blocks[0] * BLOCK // self._cell]
         return np.vecdot(rows[:, :-1], rows[:, 1:])
 
-    def _cut(self, found: list[tuple[IntArray, IntArray | None]], end: int) -> list[Burst]:
-        counts = np.array([len(blocks) for blocks, _ in found])
+    def _cut(self, found: list[_Part], end: int) -> list[Burst]:
+        counts = np.array([len(part.blocks) for part in found])
         offsets = np.cumsum(counts) - counts
-        active = np.concatenate([blocks for blocks, _ in found])
+        active = np.concatenate([part.blocks for part in found])
         first, last = active[offsets], active[offsets + counts - 1]
         block_power = self._levels.power.ravel()
         strengths = block_power[active].astype(np.float64)
         level = np.add.reduceat(strengths**2, offsets) / np.add.reduceat(strengths, offsets)  # edges weigh little
         cell = first * BLOCK // self._cell
         dc, noise = self._levels.dc[cell], self._levels.noise[cell]
-        carriers = np.angle(np.add.reduceat(self._steps(active), offsets)) / (2 * np.pi)
+        carriers = np.angle([part.step for part in found]) / (2 * np.pi)
 
         heads, tails = (first - 1) * BLOCK, (last + 2) * BLOCK
         head_power = power(slices(self._samples, heads, 3 * BLOCK) - dc[:, None])
@@ -161,7 +172,7 @@ class Detector:
 
         bursts = []
         columns = (starts, stops, decibels(level / noise - 1), carriers, dc)
-        for (blocks, others), start, stop, snr_db, carrier, offset in zip(
+        for (blocks, _, others), start, stop, snr_db, carrier, offset in zip(
             found, *(column.tolist() for column in columns), strict=True
         ):
             if stop - start < MIN_BURST_SAMPLES:
@@ -179,10 +190,8 @@ class Detector:
 
 
 def require_finite(samples: Complex64Array) -> None:
-    components = samples.view(np.float32).ravel()
-    with np.errstate(all="ignore"):
-        suspect = not np.dot(components, components) < MAX_AMPLITUDE**2
-    if suspect and not np.abs(components).max() < MAX_AMPLITUDE:
+    # The first test is far quicker, but a long stream of large values can fail it innocently.
+    if not np.vdot(samples, samples).real < MAX_AMPLITUDE**2 and not np.abs(samples).max() < MAX_AMPLITUDE:
         raise InputError("the samples hold NaN, infinite or absurdly large values; is the sample format right?")
 
 

@@ -58,7 +58,7 @@ class ToneCanceller:
 
 def _steady_lines(segments: Complex64Array) -> list[float]:
     """Frequencies of narrow peaks present in every segment, strongest first. DC is the noise floor's business."""
-    least = power(np.fft.fft((segments - segments.mean()) * _TAPER)).min(axis=0)
+    least = np.abs(np.fft.fft((segments - segments.sum() / segments.size) * _TAPER)).min(axis=0) ** 2
     # A tone at a tenth of the noise power stands this far above the minima of noise alone.
     peaks = np.flatnonzero(least > 200 * np.partition(least, SEGMENT // 2)[SEGMENT // 2])
     if not len(peaks):

@@ -2,7 +2,8 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, lru_cache
 
 from ..errors import InputError
 from ..tuner import Band
@@ -40,17 +41,18 @@ class Hints:
         if self.centre_hz is not None and not abs(self.centre_hz) <= 1e13:
             raise InputError(f"a centre frequency of {self.centre_hz:g} Hz is impossible")
 
-    @property
+    @cached_property
     def band(self) -> Band:
         return Band(self.rate_hz, self.centre_hz)
 
     @staticmethod
+    @lru_cache(64)
     def typed(format: str | None, rate: str | None, freq: str | None) -> "Hints":
         return Hints(format, parse_hz(rate) if rate else None, parse_hz(freq) if freq else None)
 
     def over(self, weaker: "Hints") -> "Hints":
         """These hints, with the gaps filled from `weaker`."""
-        return replace(weaker, **{key: value for key, value in vars(self).items() if value is not None})
+        return replace(weaker, **{key: value for key, value in asdict(self).items() if value is not None})
 
 
 def parse_hz(text: str) -> float:

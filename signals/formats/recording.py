@@ -71,6 +71,8 @@ class CutBursts:
     def batches(self) -> Iterator[Complex64Array]:
         step = max(1, CHUNK_SAMPLES // self.rows.shape[1])
         for start in range(0, len(self.rows), step):
-            with np.errstate(all="ignore"):
-                batch = np.ascontiguousarray(self.rows[start : start + step], np.complex64)
-            yield batch
+            batch = self.rows[start : start + step]
+            if batch.dtype != np.complex64:
+                with np.errstate(all="ignore"):
+                    batch = batch.astype(np.complex64)
+            yield np.ascontiguousarray(batch)

@@ -41,8 +41,10 @@ class SampleFormat:
 
     def decode(self, data: ByteArray | bytes | memoryview) -> Complex64Array:
         self.count(len(data))
+        if self.component == np.float32:
+            return np.frombuffer(data, np.complex64)
         with np.errstate(all="ignore"):
-            components = np.frombuffer(data, self.component).astype(np.float32, copy=False)
+            components = np.frombuffer(data, self.component).astype(np.float32)
         if self.zero:
             components -= self.zero
         if self.full_scale != 1:
