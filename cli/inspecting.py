@@ -57,7 +57,8 @@ def detect(
         require_extra("train", "matplotlib")
         from ..training.plots import plot_detections
 
-        plot_detections(files, hints, records := list(records), plot)
+        records = list(records)
+        plot_detections(files, hints, records, plot)
     if not print_records(records, (*BURST_COLUMNS, *["claimed_id"] * adsb), as_json):
         note("no bursts were found")
 

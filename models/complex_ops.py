@@ -46,7 +46,8 @@ class Pair(NamedTuple):
 
 def matrix_pair(matrix: np.ndarray) -> Tensor:
     """Shapes: complex (rows, columns) -> real (2, rows, 2 * columns)."""
-    halves = [np.hstack([matrix.real, matrix.imag]), np.hstack([-matrix.imag, matrix.real])]
+    real, imag = np.real(matrix), np.imag(matrix)
+    halves = [np.hstack([real, imag]), np.hstack([-imag, real])]
     return torch.tensor(np.stack(halves), dtype=torch.float32)
 
 

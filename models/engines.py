@@ -35,7 +35,7 @@ class OnnxEngine:
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
     def run(self, windows: Complex64Array) -> Float32Array:
-        pairs = np.require(windows, np.complex64, "CA").view(np.float32).reshape(len(windows), -1, 2)
+        pairs = np.require(windows, np.complex64, ["C", "A"]).view(np.float32).reshape(len(windows), -1, 2)
         step = max(1, BATCH_SAMPLES // windows.shape[1])
         batches = [pairs[start : start + step] for start in range(0, len(pairs), step)]
         return np.concatenate([np.asarray(self._session.run(None, {"windows": batch})[0]) for batch in batches])

@@ -88,4 +88,4 @@ class Fingerprinter(nn.Module):
 
 def as_tensor(windows: np.ndarray) -> Tensor:
     """Shapes: complex64 (windows, samples) -> float32 (windows, samples, 2)."""
-    return torch.view_as_real(torch.from_numpy(np.require(windows, np.complex64, "CW")))
+    return torch.view_as_real(torch.from_numpy(np.require(windows, np.complex64, ["C", "W"])))

@@ -51,7 +51,7 @@ class Gallery:
     version: int = 1
 
     def project(self, features: Float32Array) -> Float32Array:
-        return (features - self._origin) @ self._transform
+        return np.matmul(features - self._origin, self._transform)
 
     @cached_property
     def _origin(self) -> Float32Array:

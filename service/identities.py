@@ -46,8 +46,8 @@ class Identities:
             own.noise += float(features[NOISE]) / ENROL_FRAMES
             if len(own.frames) == ENROL_FRAMES:
                 frames = np.array(own.frames)
-                own.centre = frames.mean(axis=0)
-                own.spread = gallery.squared_distances(frames, own.centre[None]).mean(axis=1, keepdims=True) + 1e-6
+                own.centre = centre = frames.mean(axis=0)
+                own.spread = gallery.squared_distances(frames, centre[None]).mean(axis=1, keepdims=True) + 1e-6
             return None
         recent = np.mean(list(own.frames)[-RECENT_FRAMES:], axis=0)
         fading = (gallery.growth(features[:1]) / gallery.growth(np.array([own.noise]))).clip(1)

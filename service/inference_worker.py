@@ -17,7 +17,7 @@ def main() -> None:
     header, (bundle,) = link.receive()
     try:
         device = choose_device(header["device"])
-        engine = open_engine(Bundle.read(io.BytesIO(bundle)), device)
+        engine = open_engine(Bundle.read(io.BytesIO(bundle.data)), device)
     except InputError as error:
         link.send(pack({"error": str(error)}))
         return

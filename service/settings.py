@@ -30,13 +30,13 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     model: str = Field(min_length=1)
-    sources: list[str] = Field([], max_length=64)
-    host: str = Field("127.0.0.1", min_length=1)
-    port: int = Field(8000, ge=0, le=65535)
+    sources: list[str] = Field(default=[], max_length=64)
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=8000, ge=0, le=65535)
     device: Device = "auto"
     data_dir: Path | None = None
-    keep_decisions: int = Field(1_000_000, ge=1)
-    token: str | None = Field(None, repr=False)
+    keep_decisions: int = Field(default=1_000_000, ge=1)
+    token: str | None = Field(default=None, repr=False)
     token_file: Path | None = None
 
     @field_validator("sources", mode="before")

@@ -13,7 +13,7 @@ ByteArray = NDArray[np.uint8]
 TINY = 1e-30
 
 
-def power(samples: Complex64Array) -> Float32Array:
+def power(samples: np.ndarray) -> Float32Array:
     return np.square(np.abs(samples))  # vectorised, unlike arithmetic on the strided parts
 
 

@@ -65,9 +65,9 @@ class Tuner:
             first, skip = divmod(self._position, _TABLE)
             rows = np.arange(first, first + (skip + len(samples)) // _TABLE + 1)
             coarse = np.exp(2j * np.pi * (self.shift * _TABLE * rows % 1)).astype(np.complex64)
-            samples = samples * (coarse[:, None] * self._table).ravel()[skip : skip + len(samples)]
+            samples = np.multiply(samples, np.outer(coarse, self._table).ravel()[skip : skip + len(samples)])
             self._position += len(samples)
         if self._resampler is None:
             return samples
-        pairs = np.require(samples, requirements="CA").view(np.float32).reshape(-1, 2)
+        pairs = np.require(samples, requirements=["C", "A"]).view(np.float32).reshape(-1, 2)
         return self._resampler.resample_chunk(pairs, last).view(np.complex64).ravel()

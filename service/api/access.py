@@ -14,7 +14,7 @@ OPEN_PATHS = ("/healthz", "/readyz")
 
 class Access:
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token and token.encode()
+        self._app, self._token = app, (token or "").encode()
         self._local_host = b""  # the last Host header found to be loopback, to spare parsing it again
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,8 +1,7 @@
 """The bodies that carry samples: raw bytes, .npy, JSON, or an uploaded file."""
 
 import asyncio
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import AsyncGenerator, Mapping
 
 import numpy as np
 import orjson
@@ -12,6 +11,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 
 from ...signals.errors import InputError, TooLargeError
+from ...signals.formats import matlab
 from ...signals.formats.files import read_bytes
 from ...signals.formats.names import Hints
 from ...signals.formats.recording import CutBursts, Recording
@@ -127,7 +127,8 @@ async def read_contents(request: Request, query: Mapping[str, str], allowance: A
     if kind == "application/json":
         contents = _from_json(body, hints) if small else await asyncio.to_thread(_from_json, body, hints)
     elif kind == "multipart/form-data":
-        contents = _from_files(await _uploads(request, body), hints, cut)
+        small = False  # it may be compressed
+        contents = await asyncio.to_thread(_from_files, await _uploads(request, body), hints, cut)
     else:
         contents = _from_files({"body.npy" if kind == "application/x-npy" else "": body}, hints, cut)
     if sum(len(content.rows) for content in contents if isinstance(content, CutBursts)) > MAX_BURSTS:
@@ -141,6 +142,9 @@ def _from_files(files: dict[str, bytes], hints: Hints, cut: bool) -> list[Conten
     for name, data in beside.items():
         if name.lower().endswith((".sigmf-meta", ".hdr")) and len(files) > 1:
             continue
+        if name.lower().endswith(matlab.SUFFIXES):
+            # Their native parsers can crash on a damaged file, and would take the service with them.
+            raise InputError("MAT and HDF5 files are read only by the command line; send a .npy")
         if cut and not name and not files[name].startswith(b"\x93NUMPY"):
             contents.append(CutBursts(sample_format(hints.format or "cf32").decode(data)[None], hints.band))
             continue
@@ -153,7 +157,7 @@ def _from_files(files: dict[str, bytes], hints: Hints, cut: bool) -> list[Conten
 
 
 async def _uploads(request: Request, body: bytes) -> dict[str, bytes]:
-    async def stream() -> Any:
+    async def stream() -> AsyncGenerator[bytes, None]:
         yield body
 
     try:

@@ -94,7 +94,7 @@ class Detector:
         require_finite(cells)
         self._tones.cancel(cells)
         levels = self._floor.measure(cells.reshape(len(cells), -1, BLOCK))
-        self._levels = Levels(*(np.concatenate(pair) for pair in zip(self._levels, levels, strict=True)))
+        self._levels = Levels._make(map(np.concatenate, zip(self._levels, levels, strict=True)))
 
     def _collect(self, end: int | None) -> list[Burst]:
         """Report what has ended. `end` is the number of held samples that are real, once the stream is over."""
@@ -121,7 +121,7 @@ class Detector:
         bursts = self._cut(found, len(self._samples) if end is None else end) if found else []
 
         spent = max(0, self._next_block // per_cell - 2)
-        self._levels = Levels(*(part[spent:] for part in levels))
+        self._levels = Levels._make(part[spent:] for part in levels)
         self._samples = self._samples[spent * self._cell :]
         self._origin += spent * self._cell
         self._next_block -= spent * per_cell

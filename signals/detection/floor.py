@@ -93,7 +93,7 @@ class NoiseFloor:
 def _about(raw: Float32Array, means: Complex64Array, dc: Complex64Array) -> Float32Array:
     """Block power once `dc` is taken out, without another pass over the samples."""
     dc = dc[:, None]
-    return raw - 2 * (means * dc.conj()).real + power(dc)
+    return np.add(raw - 2 * (means * dc.conj()).real, power(dc))
 
 
 def _quiet_levels(raw: Float32Array, means: Complex64Array) -> tuple[Complex64Array, Float32Array]:

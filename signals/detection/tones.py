@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Complex64Array, power
+from ..arrays import Complex64Array
 
 SEGMENT = 512
 SEARCH_SEGMENTS = 8

@@ -88,7 +88,7 @@ def read_bytes(
     if (magic[:4] in wav.MAGICS and magic[8:] == b"WAVE") or (suffix == ".wav" and not given.format):
         return wav.read_wav(name, data, given, named)
     if suffix in matlab.SUFFIXES:
-        return matlab.read_matlab(data, given.over(named), most_bytes)
+        return matlab.read_matlab(data, given.over(named))
     if suffix == ".sdriq":
         return read_sdriq(data, given)
     if suffix == ".sigmf-meta":

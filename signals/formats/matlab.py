@@ -18,7 +18,7 @@ _RATES = ("fs", "sample_rate", "samplerate", "samp_rate")
 _CENTRES = ("fc", "center_frequency", "centre_frequency", "centerfrequency")
 
 
-def read_matlab(data: ByteArray, hints: Hints, most_bytes: int | None) -> Recording | CutBursts:
+def read_matlab(data: ByteArray, hints: Hints) -> Recording | CutBursts:
     """A vector is a recording, and a matrix one burst per row. Scalars `fs` and `fc` give the rate and the centre."""
     version = data[124:128].tobytes()
     if version != b"\x00\x01IM":
@@ -26,9 +26,9 @@ def read_matlab(data: ByteArray, hints: Hints, most_bytes: int | None) -> Record
     try:
         with warnings.catch_warnings(action="ignore"):
             if version == b"\x00\x01IM":
-                variables = _version_5(data, most_bytes or MAX_BYTES)
+                variables = _version_5(data)
             else:
-                variables = _hdf5(data, most_bytes or MAX_BYTES, transposed=version == b"\x00\x02IM")
+                variables = _hdf5(data, transposed=version == b"\x00\x02IM")
     except InputError:
         raise
     except Exception as error:  # SciPy and h5py raise all manner of things on damage
@@ -47,29 +47,29 @@ def read_matlab(data: ByteArray, hints: Hints, most_bytes: int | None) -> Record
     return Recording([Capture(np.ascontiguousarray(samples, np.complex64).view(np.uint8), sample_format("cf32"), band)])
 
 
-def _require_room(size: int, most_bytes: int) -> None:
-    if size > most_bytes:
-        raise TooLargeError(f"its arrays take over {most_bytes >> 20} MiB; save them as .npy, which is read in place")
+def _require_room(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLargeError(f"its arrays take over {MAX_BYTES >> 20} MiB; save them as .npy, which is read in place")
 
 
-def _version_5(data: ByteArray, most_bytes: int) -> dict[str, np.ndarray]:
+def _version_5(data: ByteArray) -> dict[str, np.ndarray]:
     from scipy.io import loadmat, whosmat
 
-    listed = [(name, shape) for name, shape, kind in whosmat(io.BytesIO(data)) if kind not in ("cell", "struct")]
-    _require_room(sum(16 * int(np.prod(shape, dtype=float)) for _, shape in listed), most_bytes)
-    loaded: Any = loadmat(io.BytesIO(data), variable_names=[name for name, _ in listed])
+    listed = [(name, shape) for name, shape, kind in whosmat(io.BytesIO(data.data)) if kind not in ("cell", "struct")]
+    _require_room(sum(16 * int(np.prod(shape, dtype=float)) for _, shape in listed))
+    loaded: Any = loadmat(io.BytesIO(data.data), variable_names=[name for name, _ in listed])
     return {name: value for name, value in loaded.items() if isinstance(value, np.ndarray)}
 
 
-def _hdf5(data: ByteArray, most_bytes: int, transposed: bool) -> dict[str, np.ndarray]:
+def _hdf5(data: ByteArray, transposed: bool) -> dict[str, np.ndarray]:
     import h5py
 
-    with h5py.File(io.BytesIO(data), "r") as file:
+    with h5py.File(io.BytesIO(data.data), "r") as file:
         items: dict[str, Any] = {}
         file.visititems(lambda name, item: items.update({name: item}) if isinstance(item, h5py.Dataset) else None)
         # External and virtual data sets would read other files on this host.
         items = {name: item for name, item in items.items() if not item.external and not item.is_virtual}
-        _require_room(sum(item.nbytes for item in items.values()), most_bytes)
+        _require_room(sum(item.nbytes for item in items.values()))
         variables = {name: np.asarray(value) for name, value in file.attrs.items()}
         for name, item in items.items():
             value = np.asarray(item)

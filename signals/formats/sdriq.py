@@ -17,7 +17,7 @@ _FORMATS = {16: sample_format("cs16"), 24: replace(sample_format("cs32"), full_s
 def read_sdriq(data: ByteArray, given: Hints) -> Recording:
     if len(data) <= _HEADER.size:
         raise InputError("the .sdriq file has no samples")
-    rate_hz, centre_hz, _, bits, _, checksum = _HEADER.unpack_from(data)
+    rate_hz, centre_hz, _, bits, _, checksum = _HEADER.unpack_from(data.data)
     sound = checksum == zlib.crc32(data[:28].tobytes()) and bits in _FORMATS
     if not sound and not (given.format and given.rate_hz):
         raise InputError("the .sdriq header is damaged; give --format and --rate to read its samples anyway")

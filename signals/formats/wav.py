@@ -22,20 +22,20 @@ def read_wav(name: str, data: ByteArray, given: Hints, named: Hints) -> Recordin
     for _ in range(MAX_CHUNKS):
         if position + 8 > len(data):
             break
-        kind, size = struct.unpack_from("<4sI", data, position)
+        kind, size = struct.unpack_from("<4sI", data.data, position)
         position += 8
         if kind == b"data":
             if size == 0xFFFFFFFF and len(chunks.get(b"ds64", ())) >= 16:
-                (size,) = struct.unpack_from("<Q", chunks[b"ds64"], 8)
+                (size,) = struct.unpack_from("<Q", chunks[b"ds64"].data, 8)
             size = _true_size(data, position, size)
         chunks.setdefault(kind, data[position : position + size])
         position += size + size % 2
     if data[8:12].tobytes() != b"WAVE" or len(chunks.get(b"fmt ", ())) < 16 or b"data" not in chunks:
         raise InputError("not a readable WAV file: it lacks its fmt or data chunk")
 
-    encoding, channels, rate_hz, _, _, bits = struct.unpack_from("<HHIIHH", chunks[b"fmt "])
+    encoding, channels, rate_hz, _, _, bits = struct.unpack_from("<HHIIHH", chunks[b"fmt "].data)
     if encoding == _EXTENSIBLE and len(chunks[b"fmt "]) >= 26:
-        (encoding,) = struct.unpack_from("<H", chunks[b"fmt "], 24)
+        (encoding,) = struct.unpack_from("<H", chunks[b"fmt "].data, 24)
     if channels != 2 or re.search(r"_AF\.wav$", name, re.I):
         raise InputError("this is audio, not IQ; record the baseband (RF or IQ) with I and Q as its two channels")
     if not given.format and (encoding, bits) not in _FORMATS:

@@ -83,7 +83,7 @@ class Simulator:
         return (LEVEL * heard).astype(np.complex64)
 
     def noise(self, shape: tuple[int, ...], rng: np.random.Generator) -> Complex64Array:
-        return complex_noise(rng, shape) * np.float32(LEVEL * 10 ** (-self.preset.snr_db / 20))
+        return np.multiply(complex_noise(rng, shape), LEVEL * 10 ** (-self.preset.snr_db / 20))
 
     def bursts(self, emitter: int, count: int, seed: int) -> Complex64Array:
         """Cut bursts with noise. Shape: (count, samples)."""
