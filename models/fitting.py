@@ -11,12 +11,13 @@ from .weibull import fit_weibull, weibull_quantile
 FOLDS = 4  # consecutive in time; the network never trains on the last
 MAX_NOISE = 0.4
 MAX_GROWTH = 4.0  # of squared distances, beyond which a burst is too weak to judge
-STRAY_DISTANCE = 5.0  # times the usual
-SHRINKAGE = 0.5
+STRAY_DISTANCE = 4.0  # times the usual
+LEAST_CARRIER_SPREAD = 3e-4  # cycles per sample
 UNSEEN_SPREAD = 0.2  # how much strangers may differ in directions in which the known emitters do not
 CARRIER_SLACK = 9.0  # one dimension swings far more about its median than a block of thirty does
 OWN_SPREAD = 0.25  # how far an emitter's own spread counts against the pooled one
 FEW_BURSTS = 10
+CAUTION = 1.5  # the threshold rises by this over the number of bursts
 
 
 @dataclass(frozen=True)
@@ -32,18 +33,30 @@ class Examples:
 
 
 def find_strays(features: Float32Array, labels: IntArray) -> BoolArray:
-    """Bursts far from the rest of their emitter's, in carrier or in shape."""
+    """Bursts far from the rest of their emitter's in carrier or in shape, or clearly among another emitter's."""
 
-    def own_median(values: FloatArray) -> FloatArray:
-        return np.array([np.median(values[labels == label], axis=0) for label in range(labels.max() + 1)])[labels]
+    def by_emitter(values: FloatArray, share: float = 0.5) -> FloatArray:
+        return np.array([np.quantile(values[labels == label], share, axis=0) for label in range(labels.max() + 1)])
 
-    residuals = features - own_median(features)
-    off_carrier = np.abs(residuals[:, CARRIER])
-    shapes = residuals[:, CARRIER + 1 :]
-    off_shape = np.linalg.norm(shapes / (shapes.std(axis=0) + 1e-3), axis=1)
-    usual_carrier = np.maximum(own_median(off_carrier), np.quantile(off_carrier, 0.75))
-    usual_shape = np.maximum(own_median(off_shape), np.median(off_shape))
-    return (off_carrier > np.maximum(12 * usual_carrier, 0.004)) | (off_shape > STRAY_DISTANCE * usual_shape + 1e-6)
+    medians = by_emitter(features[:, CARRIER:])
+    spread = by_emitter(np.abs(features[:, CARRIER:] - medians[labels]), 0.75)
+    # The widest emitter sets each unit, since a feature can be constant for the others.
+    units = spread.max(axis=0) + np.append(LEAST_CARRIER_SPREAD, np.full(spread.shape[1] - 1, 1e-3))
+    points, centres = features[:, CARRIER:] / units, medians / units
+    squares = np.vecdot(points, points)[:, None] + np.vecdot(centres, centres) - 2 * points @ centres.T
+    distances = np.sqrt(squares.clip(0))
+    own = distances[np.arange(len(labels)), labels]
+    usual = np.maximum(by_emitter(own)[labels], np.median(own)) + 1e-3
+    off_carrier = np.abs(points[:, 0] - centres[labels, 0]) > 2 * STRAY_DISTANCE
+    return off_carrier | (own > STRAY_DISTANCE * usual) | (own > 2 * np.maximum(distances.min(axis=1), usual))
+
+
+def find_misfits(gallery: Gallery, features: Float32Array, labels: IntArray) -> BoolArray:
+    """Bursts that score far outside their own emitter, or outside it and much nearer another."""
+    scores = combine(gallery.evidence(features))
+    own = scores[np.arange(len(labels)), labels]
+    usual = float(np.median(own))
+    return (own > 2 * STRAY_DISTANCE * usual) | (own > np.maximum(STRAY_DISTANCE * usual, 2 * scores.min(axis=1)))
 
 
 def _centroids(features: Float32Array, labels: IntArray, classes: int) -> FloatArray:
@@ -56,7 +69,7 @@ def _whitening(residuals: FloatArray, centroids: FloatArray, nuisance: FloatArra
     """Shrunk Mahalanobis whitening, weighted towards the directions in which emitters are seen to differ."""
     size, freedom = residuals.shape[1], max(1, len(residuals) - len(centroids))
     covariance = residuals.T @ residuals / freedom
-    shrinkage = SHRINKAGE * size / (size + freedom)
+    shrinkage = size / (size + freedom)
     covariance = (1 - shrinkage) * covariance + shrinkage * np.diag(np.diag(covariance))
     covariance += nuisance.T @ nuisance / len(nuisance) + (1e-8 if size > 1 else 1e-14) * np.eye(size)
     variances, axes = np.linalg.eigh(covariance)
@@ -105,6 +118,7 @@ def fit_gallery(
     last = examples.folds == examples.folds.max()
     own = own_noisier[0]
     optimism = np.maximum(np.median(own[:, last], axis=1) / (np.median(own[:, ~last], axis=1) + 1e-12), 1)
+    optimism = optimism ** (last.sum() / (last.sum() + FEW_BURSTS))  # from few bursts the ratio is mostly chance
     optimism[0] = 1
     squares[:, ~last] *= optimism[:, None, None]
 
@@ -123,7 +137,7 @@ def fit_gallery(
     gallery = replace(
         gallery, scales=scales, transform=gallery.transform / np.repeat(np.sqrt(usual), np.diff(gallery.blocks))
     )
-    return calibrated(gallery, combine(squares / scales**2).min(axis=1), false_unknown_rate, caution=FEW_BURSTS)
+    return calibrated(gallery, combine(squares / scales**2).min(axis=1), false_unknown_rate, caution=CAUTION)
 
 
 def _with_noise_allowance(gallery: Gallery, noise: FloatArray, squares: FloatArray) -> Gallery:

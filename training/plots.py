@@ -73,8 +73,8 @@ def feature_space(points: FloatArray, truth: IntArray, names: Sequence[str]) -> 
     figure = Figure(figsize=(6, 4.6), layout="constrained")
     axes = figure.subplots()
     axes.scatter(*flat[truth == UNKNOWN].T, c="0.2", marker="x", s=14, linewidths=0.7, label="strangers")
-    for label in np.unique(truth[truth != UNKNOWN]).tolist():
-        axes.scatter(*flat[truth == label].T, s=12, label=plain(names[label][:20]) if len(names) <= 16 else None)
+    for label, name in enumerate(names):
+        axes.scatter(*flat[truth == label].T, s=12, label=plain(name[:20]) if len(names) <= 16 else None)
     axes.set(xticks=[], yticks=[])
     figure.legend(loc="outside right upper", fontsize=7)
     return figure

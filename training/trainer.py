@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from ..models.fingerprinter import Fingerprinter, as_tensor
-from ..models.fitting import FOLDS, Examples, calibrated, find_strays, fit_gallery, fit_paper_gallery
+from ..models.fitting import FOLDS, Examples, calibrated, find_misfits, find_strays, fit_gallery, fit_paper_gallery
 from ..models.gallery import NOISE, Gallery
-from ..signals.arrays import Complex64Array, Float32Array, IntArray, group_means
+from ..signals.arrays import Complex64Array, Float32Array, group_means
 from ..signals.errors import InputError
 from .augment import other_channel, with_noise
 from .dataset import Dataset
@@ -22,6 +22,7 @@ from .psgrnn.method import Recipe, fit_psgrnn
 from .reference import learn_reference
 
 MIN_BURSTS = FOLDS
+STRAY = "unlike the rest of its emitter's"
 CARRIER_DRIFT_HZ = 2500.0  # what a cheap sensor's resonator wanders in hours
 MAX_CARRIER_DRIFT = 0.01  # cycles per sample
 SAME_ROOM_SHARE = 0.6  # of the false unknowns allowed; where echoes matter, other days bring the rest
@@ -54,25 +55,31 @@ def _burst_features(module: Fingerprinter, data: Dataset, **change: Callable[[Te
     return group_means(features_of(module, data.windows.samples, **change), data.windows.counts)
 
 
+def _set_aside(data: Dataset, reasons: np.ndarray) -> tuple[Dataset, list[dict[str, Any]]]:
+    """Split off the bursts that have a reason against them, and emitters that this leaves with too few."""
+    few = np.bincount(data.labels, reasons == "")[data.labels] < MIN_BURSTS
+    reasons = np.where((reasons == "") & few, "its emitter has too few bursts", reasons)
+    if (out := reasons != "").all():
+        raise InputError(f"no emitter has {MIN_BURSTS} usable bursts; record more, and better ten of each")
+    files = ["/".join(Path(origin).parts[-2:]) for origin in data.origins[out]]  # a bundle may be shared
+    aside = zip(files, data.starts[out].tolist(), reasons[out].tolist(), strict=True)
+    return data.take(~out), [{"file": file, "start": start, "reason": why} for file, start, why in aside]
+
+
 def without_strays(data: Dataset, device: str) -> tuple[Dataset, list[dict[str, Any]]]:
-    """Set aside what cannot be windowed, what disagrees with its folder, and emitters with too little left."""
-    reasons = np.array([why or "" for why in data.windows.reasons], object)
+    """Set aside what cannot be windowed, and what disagrees with its folder in carrier or physical measures."""
+    data, unusable = _set_aside(data, np.array([why or "" for why in data.windows.reasons]))
+    probe = Fingerprinter(learn_reference(data.windows.samples, data.profile.lead)).to(device)
+    measured = _burst_features(probe, data)[:, : probe.columns["measures"][1]]
+    data, strays = _set_aside(data, np.where(find_strays(measured, data.labels), STRAY, ""))
+    return data, unusable + strays
 
-    def usable() -> IntArray:
-        counts = np.bincount(data.labels, reasons == "")
-        reasons[(reasons == "") & (counts[data.labels] < MIN_BURSTS)] = "its emitter has too few bursts"
-        if (reasons != "").all():
-            raise InputError(f"no emitter has {MIN_BURSTS} usable bursts; record more, and better ten of each")
-        return np.flatnonzero(reasons == "")
 
-    clean = data.take(rows := usable())
-    probe = Fingerprinter(learn_reference(clean.windows.samples, data.profile.lead)).to(device)
-    measured = _burst_features(probe, clean)[:, : probe.columns["measures"][1]]
-    reasons[rows[find_strays(measured, clean.labels)]] = "unlike the rest of its emitter's"
-    kept = data.take(usable())
-    files = ["/".join(Path(origin).parts[-2:]) for origin in data.origins[reasons != ""]]  # a bundle may be shared
-    aside = zip(files, data.starts[reasons != ""].tolist(), reasons[reasons != ""], strict=True)
-    return kept, [{"file": file, "start": start, "reason": why} for file, start, why in aside]
+def _default_gallery(module: Fingerprinter, data: Dataset, false_unknown_rate: float, seed: int) -> Gallery:
+    torch.manual_seed(seed)
+    drift = min(CARRIER_DRIFT_HZ / data.band.rate_hz, MAX_CARRIER_DRIFT) if data.band.rate_hz else 0.0
+    rate = false_unknown_rate * (SAME_ROOM_SHARE if module.reference.dispersive else 1)
+    return fit_gallery(examples_of(module, data), module.columns, rate, drift)
 
 
 def train(
@@ -104,10 +111,11 @@ def train(
     else:
         module = Fingerprinter(reference).to(run.device)
         fit_default(module, seen.windows, seen.labels, run, rounds)
-        torch.manual_seed(run.seed)
-        drift = min(CARRIER_DRIFT_HZ / data.band.rate_hz, MAX_CARRIER_DRIFT) if data.band.rate_hz else 0.0
-        rate = false_unknown_rate * (SAME_ROOM_SHARE if reference.dispersive else 1)
-        gallery = fit_gallery(examples_of(module, data), module.columns, rate, drift)
+        gallery = _default_gallery(module, data, false_unknown_rate, run.seed)
+        # The trained network sees strays that the physical measures alone could not.
+        if (strays := find_misfits(gallery, _burst_features(module, data), data.labels)).any():
+            data, more = _set_aside(data, np.where(strays, STRAY, ""))
+            gallery, aside = _default_gallery(module, data, false_unknown_rate, run.seed), aside + more
     report = {
         "seed": run.seed,
         "false_unknown_rate": false_unknown_rate,

@@ -85,8 +85,8 @@ def _frequency_error(amplitudes: Complex64Array, frequency: float) -> float:
 def _confirm(cell: Complex64Array, frequency: float) -> _Tone | None:
     """A keyed carrier has a spectral line too, but keeps switching off."""
     frequency += _frequency_error(_amplitudes(cell, frequency, SEGMENT)[0], frequency)
-    low, middle = np.quantile(np.abs(_amplitudes(cell - cell.mean(), frequency, 64)[0]), [0.1, 0.5])
-    return _Tone(frequency, float(middle)) if low > 0.6 * middle else None
+    low, high = np.quantile(np.abs(_amplitudes(cell - cell.mean(), frequency, 64)[0]), [0.05, 0.97])
+    return _Tone(frequency, float(low)) if low > 0.45 * high else None
 
 
 def _subtract(cell: Complex64Array, tone: _Tone) -> None:

@@ -89,6 +89,12 @@ def test_an_always_on_signal_gives_periodic_bursts():
     assert [round(burst.length / RATE, 1) for burst in bursts] == [2.0, 2.0, 2.0, 0.4]
 
 
+def test_a_sensor_that_keeps_sending_is_not_cancelled_as_a_tone():
+    samples = sensors([0] * 40, seed=1)
+    for burst in detect(samples):
+        assert burst.samples[burst.lead :][:9000] == pytest.approx(samples[burst.start :][:9000], abs=0.005)
+
+
 def test_overlapping_packets_are_flagged():
     samples = with_packets(noise(), 4000)
     samples[32_000:36_000] += packet(4000) * tone(4000, 0.2)

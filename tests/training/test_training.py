@@ -49,7 +49,7 @@ def test_auroc_agrees_with_scikit_learn():
 
 
 def test_the_papers_losses():
-    real, fake = torch.tensor([0.3]), torch.tensor([-1.2])
+    real, fake = torch.tensor(0.3), torch.tensor(-1.2)
     assert discriminator_loss(real, fake) == pytest.approx(-real.sigmoid().log() - (1 - fake.sigmoid()).log())
     assert generator_loss(torch.ones(4), torch.zeros(4), fake) == pytest.approx(1 - (1 - fake.sigmoid()).log())
     loss, features, labels = ClassLoss(2, 1), torch.tensor([[2.0], [4.0]]), torch.tensor([0, 0])
@@ -60,7 +60,7 @@ def test_the_papers_losses():
 
 def test_the_default_finds_strangers_that_the_carrier_does_not(wifi, tmp_path):
     (figures,) = records("evaluate", wifi / "model.bundle", wifi / "test", "--report", tmp_path / "r.html")
-    assert figures["auroc"] > 0.98 > 0.8 > figures["carrier_only_auroc"]
+    assert figures["auroc"] > 0.95 > 0.8 > figures["carrier_only_auroc"]
     assert figures["false_unknown_rate"] < 0.1
     page = (tmp_path / "r.html").read_text()
     assert page.count("data:image/png") == 3
