@@ -19,7 +19,7 @@ MAX_KEPT_PACKET = 1 << 13
 
 @dataclass(frozen=True)
 class Example:
-    """The start of a burst's raw IQ: enough to window it again for another model, analyse it or save it."""
+    """The start of a burst's raw IQ: enough to window it again for another model, or to save it."""
 
     samples: Complex64Array
     lead: int  # -1 where the sender cut the burst

@@ -31,9 +31,8 @@ def utc(seconds: float) -> str:
 
 def group_summary(group: Group) -> dict[str, Any]:
     facts = group.facts()
-    modulation = facts.pop("modulation") or {"modulation": None, "symbol_rate": None, "symbol_rate_hz": None}
     seen = {name: utc(facts[name]) for name in ("first_seen", "last_seen")}
-    return {**facts, **seen, **modulation, "alerting": group.state == "alerting"}
+    return {**facts, **seen, "alerting": group.state == "alerting"}
 
 
 class Ledger:

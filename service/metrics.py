@@ -86,10 +86,9 @@ class Metrics(Collector):
         for source in state["sources"]:
             silence.add_metric([source["name"]], source["silent_s"])
         yield silence
-        labels = ["group", "modulation", "symbol_rate_hz"]
         alerts = GaugeMetricFamily(
-            f"{PREFIX}_unknown_emitter", "1 for each of the latest alerting groups", labels=labels
+            f"{PREFIX}_unknown_emitter", "1 for each of the latest alerting groups", labels=["group"]
         )
         for alert in state["alerts"][-MAX_GROUP_SERIES:]:
-            alerts.add_metric(alert, 1)
+            alerts.add_metric([alert], 1)
         yield alerts

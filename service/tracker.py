@@ -41,7 +41,6 @@ class Group:
     carrier_offset_hz: float | None = None
     snr_db: float | None = None
     nearest: str | None = None
-    modulation: dict[str, Any] | None = None
     features: deque[Float32Array] = field(default_factory=lambda: deque(maxlen=KEPT_FEATURES))
     # For each of its latest bursts, the burst's place among all that the tracker has seen.
     turns: deque[int] = field(default_factory=lambda: deque(maxlen=EVIDENCE))

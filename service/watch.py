@@ -127,7 +127,7 @@ class Watch:
     def _gauges(self) -> dict[str, Any]:
         now, groups = time.time(), self.ledger.tracker.groups.values()
         emitters = self.ledger.follower.summaries(self.model.gallery, now)
-        alerts = [(group.id, group.modulation or {}) for group in groups if group.state == "alerting"]
+        alerts = [str(group.id) for group in groups if group.state == "alerting"]
         return {
             "queue_samples": self.model.queued_samples,
             "known_emitters": len(emitters),
@@ -139,8 +139,5 @@ class Watch:
             "mismatched_ids": len(self.ledger.identities.mismatched(now)),
             "store_failing": self.ledger.store_failing,
             "sources": [feed.summary() for feed in self.feeds],
-            "alerts": [
-                (str(group_id), found.get("modulation", ""), f"{found.get('symbol_rate_hz') or 0:.4g}")
-                for group_id, found in alerts
-            ],
+            "alerts": alerts,
         }

@@ -128,7 +128,6 @@ async function showGroups(groups) {
     card.querySelector("h3").textContent = `${group.alerting ? "Stranger" : "Receiver shift"}: group ${group.id}`;
     card.querySelector("p").textContent = [
       `${group.bursts} bursts since ${clock(group.first_seen)}`, kilohertz(group.carrier_offset_hz),
-      group.modulation?.toUpperCase(), group.symbol_rate_hz && `${group.symbol_rate_hz.toPrecision(4)} Bd`,
     ].filter(Boolean).join(" · ");
   }
   const rest = groups.length - shown.length;
