@@ -48,7 +48,7 @@ class Bundle:
             "emitters": self.gallery.names,
             "threshold": self.gallery.threshold,
             **asdict(self.band),
-            "profile": asdict(self.profile),
+            "profile": {name: value for name, value in asdict(self.profile).items() if name != "envelope"},
             "training": self.training,
         }
 

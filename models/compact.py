@@ -41,7 +41,7 @@ class CompactCvCNN(nn.Module):
             kernel = max(5, stride + 2)
             layers += [
                 ComplexConv(inputs, outputs, kernel, stride, kernel // 2),
-                nn.BatchNorm1d(2 * outputs),
+                nn.BatchNorm2d(2 * outputs),
                 nn.ReLU(),
             ]
             length = (length + 2 * (kernel // 2) - kernel) // stride + 1
@@ -51,5 +51,5 @@ class CompactCvCNN(nn.Module):
 
     def forward(self, channels: Tensor) -> Tensor:
         """Shapes: (windows, 2 * VIEWS, samples) -> (windows, EMBEDDING)."""
-        maps = self.layers(channels)
+        maps = self.layers(channels[:, :, None])[:, :, 0]
         return self.head((functional.avg_pool1d(maps, self.pool) if self.pool > 1 else maps).flatten(1))

@@ -59,6 +59,7 @@ class ComplexConv(nn.Module):
     """(I + iQ) * (R + iV) = (I*R - Q*V) + i(I*V + Q*R), equation 5 of the PSGRNN paper.
 
     Channels hold all real parts, then all imaginary parts. The four products run as one real convolution.
+    A signal may also be an image one row high, for which ONNX Runtime has faster kernels.
     """
 
     def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1, padding: int = 0) -> None:
@@ -70,4 +71,6 @@ class ComplexConv(nn.Module):
 
     def forward(self, signal: Tensor) -> Tensor:
         weight = torch.cat([torch.cat([self.real, -self.imag], 1), torch.cat([self.imag, self.real], 1)])
+        if signal.ndim == 4:
+            return functional.conv2d(signal, weight[:, :, None], stride=(1, self.stride), padding=(0, self.padding))
         return functional.conv1d(signal, weight, stride=self.stride, padding=self.padding)

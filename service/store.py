@@ -17,6 +17,10 @@ from .tracker import Group
 SCHEMA = 1
 MAX_EXAMPLE_BYTES = 1 << 30  # over all groups
 
+# The automatic checkpoint, which waits for the disk in the middle of a commit, is only a backstop.
+_PRAGMAS = """
+PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=16000; PRAGMA journal_size_limit=67108864;
+"""
 _TABLES = """
 CREATE TABLE settings (key TEXT PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE decisions (
@@ -50,8 +54,11 @@ class Store:
         self._keep = keep_decisions
         try:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self._db = sqlite3.connect(folder / "emitterwatch.db", timeout=1, isolation_level=None)
-            self._db.executescript("PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;")
+            self._lock = sqlite3.connect(folder / "lock", timeout=1, isolation_level=None)
+            self._lock.execute("BEGIN EXCLUSIVE")
+            self._db = sqlite3.connect(folder / "emitterwatch.db", isolation_level=None)
+            self._db.executescript(_PRAGMAS)
+            self._checkpointer = sqlite3.connect(folder / "emitterwatch.db", check_same_thread=False)
             if (version := self._one("PRAGMA user_version")) == 0:
                 self._db.executescript(f"BEGIN; {_TABLES} PRAGMA user_version={SCHEMA}; COMMIT;")
             elif version != SCHEMA:
@@ -66,7 +73,12 @@ class Store:
         return (self._db.execute(query, values).fetchone() or [None])[0]
 
     def close(self) -> None:
-        self._db.close()
+        for connection in (self._checkpointer, self._db, self._lock):
+            connection.close()
+
+    def checkpoint(self) -> None:
+        """Move the log into the database. It waits for the disk, so call it from another thread."""
+        self._checkpointer.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -68,6 +68,7 @@ class Watch:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await asyncio.gather(*(model.stop() for model in (self.model, *self._retired)))
+        await asyncio.get_running_loop().shutdown_default_executor()  # a checkpoint may be under way
         self.store.close()
 
     async def deliver(self, source: str, heard: Heard) -> None:
@@ -114,6 +115,7 @@ class Watch:
             await asyncio.sleep(UPKEEP_S)
             try:
                 self.store.prune()
+                await asyncio.to_thread(self.store.checkpoint)
                 async with self.roster.lock:
                     gallery = self.ledger.follower.followed(self.model.gallery, time.time())
                     if gallery is not self.model.gallery:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from .adsb.frames import FRAME_S, require_adsb_rate
 from .adsb.windows import without_data
-from .arrays import Complex64Array, IntArray, slices
+from .arrays import Complex64Array, Float32Array, IntArray, slices
 from .detection.burst import BLOCK, CUT_SHORT, OVERLAP, Burst, rising_edges
 from .detection.detector import Spacing, require_finite
 from .errors import InputError
@@ -18,6 +19,7 @@ from .tuner import Band
 MAX_WINDOW = 8192
 MAX_WINDOWS_PER_BURST = 128
 MAX_WINDOWED_SAMPLES = 24_000  # per burst
+MAX_REALIGNMENT = 4
 MIN_POWER = 1e-24
 
 TOO_SHORT = "too short"
@@ -68,6 +70,7 @@ class Profile:
     pulse: int = 0  # length of the shortest usual pulse
     pulses: int = 0  # usual number in a burst
     fixed_length: int = 0  # of packets, where all have one length
+    envelope: Sequence[float] = ()  # the start of the mean cut burst, to which detected bursts are aligned
 
     def __post_init__(self) -> None:
         if not (16 <= self.window <= MAX_WINDOW and 0 <= self.lead < self.window and self.gap > 0):
@@ -82,7 +85,7 @@ class Profile:
         if self.kind == "adsb":
             return Spacing(adsb=True)
         tail = {"cut": self.window // 4, "packet": 0, "pulses": self.window - self.lead - self.pulse}[self.kind]
-        return Spacing(self.gap, self.kind == "pulses", max(Spacing.pad, self.lead, tail + BLOCK))
+        return Spacing(self.gap, self.kind == "pulses", max(Spacing.pad, self.lead + MAX_REALIGNMENT, tail + BLOCK))
 
     def windows(self, bursts: Sequence[Burst]) -> Windows:
         """Window detected bursts."""
@@ -124,9 +127,20 @@ class Profile:
             return TOO_SHORT
         if first < 0 or first + self.window > len(burst.samples):
             return CUT_SHORT
+        if len(self.envelope):
+            first = self._best_match(burst.samples, first)
         if self.fixed_length and burst.extent > 1.1 * self.fixed_length + BLOCK:
             return OVERLAP
         return burst.samples[None, first : first + self.window]
+
+    def _best_match(self, samples: Complex64Array, first: int) -> int:
+        """The user's cutter may have been more exact than a rising edge, and the model then relies on that."""
+        low, high = max(0, first - MAX_REALIGNMENT), min(first + MAX_REALIGNMENT, len(samples) - self.window)
+        return low + int(np.correlate(np.abs(samples[low : high + len(self._pattern)]), self._pattern).argmax())
+
+    @cached_property
+    def _pattern(self) -> Float32Array:
+        return (np.array(self.envelope) - np.mean(self.envelope)).astype(np.float32)
 
     def _frame_window(self, burst: Burst) -> Complex64Array | str:
         window = without_data(burst.samples, burst.lead, self.window)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..signals.arrays import BoolArray, FloatArray, IntArray
 from ..signals.detection.burst import Burst
-from ..signals.detection.detector import Spacing
+from ..signals.detection.detector import Spacing, require_finite
 from ..signals.detection.spacing import survey
 from ..signals.errors import InputError
 from ..signals.formats.files import naming
@@ -142,7 +142,7 @@ def _learn_profile(pieces: Sequence[Piece], band: Band) -> Profile:
         for piece in pieces:
             with naming(piece.origin):
                 assert isinstance(piece.content, CutBursts)
-                Profile("cut", cut[0].shape[1], 0).row_windows(next(piece.content.batches()))
+                require_finite(next(piece.content.batches()))
         return cut_profile(cut)
 
     def captures(piece: Piece) -> list[Capture]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..signals.arrays import Complex64Array, power, slices
+from ..signals.arrays import TINY, Complex64Array, power, slices
 from ..signals.detection.burst import Burst
 from ..signals.detection.detector import Spacing
 from ..signals.errors import InputError
@@ -14,14 +14,18 @@ from ..signals.pulses import find_pulses
 SURVEYED_PER_EMITTER = 64
 MAX_PACKET_WINDOW = 4096
 MIN_PACKET_WINDOW = 64
+MATCHED_SAMPLES = 256
 PACKET_LEAD = 16
 TURN_ON = 32  # samples in which gross differences are the hardware's, not the bits'
 
 
 def cut_profile(rows: Sequence[Complex64Array]) -> Profile:
     """For bursts already cut, given as one (bursts, samples) array per emitter."""
-    leads = np.concatenate([onsets(own[:SURVEYED_PER_EMITTER]) for own in rows])
-    return Profile("cut", rows[0].shape[1], int(np.median(leads)))
+    surveyed = np.concatenate([own[:SURVEYED_PER_EMITTER] for own in rows])
+    lead = int(np.median(onsets(surveyed)))
+    heads = np.abs(surveyed[:, : lead + MATCHED_SAMPLES]).astype(float)
+    envelope = (heads / (heads.mean(axis=1, keepdims=True) + TINY)).mean(axis=0)
+    return Profile("cut", surveyed.shape[1], lead, envelope=envelope.round(3).tolist())
 
 
 def detected_profile(bursts: Sequence[Sequence[Burst]], spacing: Spacing) -> Profile:

@@ -10,7 +10,7 @@ from ..detection.burst import Burst
 from ..tuner import Band
 from .samples import SampleFormat
 
-CHUNK_SAMPLES = 1 << 18
+CHUNK_SAMPLES = 1 << 19
 
 
 @dataclass(frozen=True)

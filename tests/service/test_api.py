@@ -1,12 +1,13 @@
 import io
 import json
+import resource
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import numpy as np
 import pytest
-from helpers import Service, gone, records, sensors, until, verdicts
+from helpers import Service, gone, records, refusal, sensors, until, verdicts
 
 from emitterwatch.service.api.bodies import MAX_BODY_BYTES
 
@@ -179,3 +180,21 @@ def test_killed_workers_are_replaced_and_counters_never_fall(serve):
         assert service.metric('samples_total{source="sim"}') >= samples
     assert service.metric('worker_restarts_total{worker="inference"}') == 2
     assert len(service.http.get("/metrics").text.splitlines()) == series
+
+
+def test_a_data_folder_serves_one_service_at_a_time(serve, tmp_path):
+    serve()
+    assert "another service" in refusal("serve", "--model", "demo", "--data-dir", tmp_path / "state")
+
+
+def test_a_full_disk_stops_history_but_not_decisions_or_alerts(serve):
+    service = serve()
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+    assert len(service.classify(sensors([0, 4] * 10), source="a")) == 20
+    (group,) = service.alerting()
+    assert service.metric("store_failing") == 1
+    assert service.http.post(f"/unknowns/{group['id']}/enrol", json={"name": "x"}).status_code == 503
+    assert "x" not in service.get("/model")["emitters"]
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    service.classify(sensors([0]), source="a")
+    assert (service.metric("store_failing"), len(service.history(1))) == (0, 1)

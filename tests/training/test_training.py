@@ -11,9 +11,11 @@ from sklearn.metrics import roc_auc_score
 
 from emitterwatch.signals.errors import InputError
 from emitterwatch.signals.formats.names import Hints
-from emitterwatch.signals.formats.recording import Capture, Recording
+from emitterwatch.signals.formats.recording import Capture, CutBursts, Recording
 from emitterwatch.signals.formats.samples import sample_format
+from emitterwatch.signals.simulator.presets import PRESETS, Simulator
 from emitterwatch.signals.simulator.propagation import complex_noise
+from emitterwatch.signals.simulator.scene import stream
 from emitterwatch.signals.tuner import Band
 from emitterwatch.training import loop
 from emitterwatch.training.dataset import Piece, build_dataset
@@ -194,3 +196,13 @@ def test_a_pickle_cannot_run_code(tmp_path):
     with pytest.raises(InputError, match="only NumPy arrays"):
         load(tmp_path / "x.pkl")
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_model_trained_on_cut_bursts_recognises_them_in_a_stream():
+    simulator, band = Simulator(PRESETS["adsb"]), Band(32e6)
+    pieces = [Piece(str(own), "", CutBursts(simulator.bursts(own, 80, seed=0), band)) for own in range(2)]
+    trained = train(build_dataset(pieces), Run(), rounds=3)
+    samples = np.concatenate(list(stream(simulator, lambda _: 0, 12_000, seed=1, count=60)))
+    live = Piece("0", "", Recording([Capture(samples.view(np.uint8), sample_format("cf32"), band)]))
+    figures = evaluate(trained, trained.gallery, build_dataset([live], trained.data.profile)).figures()
+    assert (figures["bursts"], figures["known_accuracy"] > 0.85) == (60, True)
