@@ -59,6 +59,7 @@ def train(
     receivers: opt.Receivers = "",
     days: opt.Days = "",
     profile: opt.Profile = opt.ProfileChoice.generic,
+    gallery: Annotated[bool, Option(help="Without one, the bundle knows nobody until they are enrolled")] = True,
     width: Width = 0.25,
     epochs: Annotated[int | None, Option(min=1, help="[default: 30; for PSGRNN 150, and in its paper 1000]")] = None,
     device: opt.Device = opt.DeviceChoice.auto,
@@ -89,12 +90,12 @@ def train(
     paper = Recipe(width, epochs or Recipe.epochs) if method == "psgrnn" else None
     with Progress("training") as progress:
         run = Run(seed, choose_device(device.value), progress=progress.update)
-        bundle = train_bundle(dataset, out, run, false_unknown_rate, paper, epochs)
+        bundle = train_bundle(dataset, out, run, false_unknown_rate, paper, epochs, gallery)
     aside = bundle.training["set_aside"]
     for stray in aside[:LISTED_STRAYS]:
         note(f"set aside the burst at sample {stray['start']} of {stray['file']}: {stray['reason']}")
     offered = {name for piece in pieces for name in piece.only or piece.names} | set(dataset.names)
-    for name in sorted(offered - set(bundle.gallery.names)):
+    for name in sorted(offered - set(bundle.training["bursts"])):
         note(f"left out {name}: it has fewer than {MIN_BURSTS} usable bursts; see them with `emitterwatch detect`")
     kept = sum(bundle.training["bursts"].values())
     note(f"wrote {out}: {len(bundle.gallery.names)} emitters from {kept} bursts, with {len(aside)} set aside")

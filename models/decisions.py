@@ -100,7 +100,7 @@ def decide(
         decibels(1 / (noise + 1e-10) - 1).round(2),
         (features[:, CARRIER].astype(float) * np.asarray(rate_hz, float)).round(1),
     )
-    names, threshold = gallery.names, gallery.threshold
+    names, threshold = [*gallery.names, None], gallery.threshold
     for record, index, score, too_weak, probability, snr_db, carrier_hz in zip(
         scored, *(column.tolist() for column in columns), strict=True
     ):
@@ -114,7 +114,7 @@ def decide(
             emitter=names[index] if known else None,
             nearest=names[index],
             outlier_probability=probability,
-            outlier_score=score,
+            outlier_score=score if index >= 0 else None,
             reason=TOO_WEAK if too_weak else None,
             **versions,
         )

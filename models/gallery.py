@@ -19,7 +19,7 @@ KNEE = 4.0  # squared distance beyond which one kind of evidence counts less and
 class Verdicts(NamedTuple):
     """One entry per burst."""
 
-    nearest: IntArray
+    nearest: IntArray  # -1 in an empty gallery
     score: FloatArray
     weak: BoolArray
 
@@ -87,6 +87,8 @@ class Gallery:
 
     def judge(self, features: Float32Array) -> Verdicts:
         evidence, noise = self.evidence(features), features[:, NOISE]
+        if not self.names:
+            return Verdicts(np.full(len(noise), -1), np.full(len(noise), np.inf), noise > self.noise_limit)
         scores = combine(evidence)
         score, weak = scores.min(axis=1), noise > self.noise_limit
         # A faded burst is called unknown only if it is still far out with twice its noise's effect forgiven.
@@ -119,7 +121,7 @@ class Gallery:
         # The network was not trained on this emitter, so its bursts may scatter more than a known one's. A centroid
         # from few bursts is itself uncertain, and they span little drift.
         squares = self.squared_distances(self.project(own), self.project(own.mean(axis=0, keepdims=True)))
-        usual = float(np.median(self.scales))
+        usual = float(np.median(self.scales)) if self.names else 1.0
         widths = usual * np.geomspace(1, MAX_WIDTH, 20)
         fits = [np.quantile(combine(squares / width**2), 0.8) < self.threshold / 2 for width in widths]
         scale = next((width for width, fit in zip(widths, fits, strict=True) if fit), widths[-1]) * np.sqrt(
@@ -141,13 +143,12 @@ class Gallery:
         return replace(self, names=names, version=self.version + 1)
 
     def without(self, name: str) -> "Gallery":
-        if self.index_of(name) == 0 and len(self.names) == 1:
-            raise InputError("the last emitter cannot be removed")
-        return self.keeping([other != name for other in self.names])
+        return self.keeping([row != self.index_of(name) for row in range(len(self.names))])
 
     def keeping(self, kept: list[bool]) -> "Gallery":
         columns = {
-            field: getattr(self, field)[kept] for field in ("centroids", "anchors", "counts", "scales", "shapes")
+            field: getattr(self, field)[np.array(kept, bool)]
+            for field in ("centroids", "anchors", "counts", "scales", "shapes")
         }
         names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
         return replace(self, names=names, version=self.version + 1, **columns)

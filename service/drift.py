@@ -77,5 +77,5 @@ class Follower:
 
 def _strain(gallery: Gallery, offsets: FloatArray) -> FloatArray:
     points = (offsets @ gallery.transform).astype(np.float32)
-    scores = combine(gallery.squared_distances(points, np.zeros_like(points[:1])))[:, 0]
+    scores = combine(gallery.squared_distances(points, np.zeros((1, points.shape[1]), np.float32)))[:, 0]
     return scores / (REACH * gallery.threshold * gallery.scales**2)

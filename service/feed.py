@@ -16,7 +16,7 @@ from .metrics import Metrics
 from .sources.url import SourceUrl
 from .wire import pack
 
-STUCK_S = 8.0  # a worker reports several times a second unless a driver has hung it
+STUCK_S = 6.0  # a worker reports several times a second unless a driver has hung it
 FIRST_REPORT_S = 60.0  # some radios load firmware when opened
 RESTART_S = 0.3
 

@@ -29,7 +29,7 @@ class _Identity:
 
 
 class Identities:
-    """Every id is a stranger at first, so it is enrolled from its first frames, and only later change is news."""
+    """Every id is a stranger at first, so it is enrolled from its first frames unless the gallery has it."""
 
     def __init__(self) -> None:
         self._ids: OrderedDict[str, _Identity] = OrderedDict()
@@ -41,6 +41,11 @@ class Identities:
         own = self._ids.setdefault(claimed_id, _Identity(now))
         self._ids.move_to_end(claimed_id)
         own.last_seen = now
+        if own.centre is None and claimed_id in gallery.names:
+            row = gallery.index_of(claimed_id)
+            own.centre, own.noise = gallery.points[row], float(gallery.centroids[row, NOISE])
+            own.spread = float(gallery.scales[row]) ** 2
+            own.frames.extend([gallery.points[row]] * RECENT_FRAMES)
         own.frames.append(point := gallery.project(features))
         if own.centre is None:
             own.noise += float(features[NOISE]) / ENROL_FRAMES

@@ -102,7 +102,7 @@ class Roster:
         gallery = model.bundle.gallery
         enrolled, renamed = self._edits()
         names = [renamed.get(name, name) for name in gallery.names]
-        if any(names):
+        if renamed:
             gallery = gallery.keeping([bool(name) and name not in names[:row] for row, name in enumerate(names)])
             gallery = replace(gallery, names=list(dict.fromkeys(filter(None, names))), version=model.gallery.version)
         for name in enrolled:

@@ -146,15 +146,15 @@ class Tracker:
     def _judge(self, gallery: Gallery, group: Group) -> Group:
         point = self._points[self._rows.index(group)]
         to_known = self._scores(gallery, point, gallery.points)
-        closest = gallery.names[int(to_known.argmin())]
-        if not _stands_apart(to_known.min(), group, self._accepted.get(closest, ())):
+        closest = gallery.names[int(to_known.argmin())] if gallery.names else ""
+        if gallery.names and not _stands_apart(to_known.min(), group, self._accepted.get(closest, ())):
             return group
         established = [row for row, other in enumerate(self._rows) if other.state != "pending"]
         if established:
             squares = gallery.squared_distances(point[None], self._points[established])
             to_others = combine(squares * self._weights[established].T[:, None])[0] / gallery.threshold
             other = self._rows[established[int(to_others.argmin())]]
-            if to_others.min() < max(MERGE, RELATIVE_MERGE * to_known.min()):
+            if to_others.min() < max(MERGE, RELATIVE_MERGE * min(to_known, default=0)):
                 other.bursts, other.last_seen = other.bursts + group.bursts, group.last_seen
                 other.features.extend(list(group.features)[-EVIDENCE:])
                 self.merged.append((group.id, other.id))

@@ -23,7 +23,7 @@ class Evaluation:
 
     def evidence_auroc(self) -> dict[str, float | None]:
         """How well the carrier alone, and the shape without the carrier, tell strangers from known emitters."""
-        if not self.scored.any():
+        if not self.scored.any() or not self.gallery.names:
             return {"carrier_only_auroc": None, "shape_only_auroc": None}
         unknown = self.outcomes.truth[self.scored] == UNKNOWN
         off_carrier = np.abs(self.features[:, CARRIER, None] - self.gallery.centroids[:, CARRIER]).min(axis=1)

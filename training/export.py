@@ -62,7 +62,13 @@ def to_bundle(trained: Trained) -> Bundle:
 
 
 def train_bundle(
-    data: Dataset, out: Path, run: Run, false_unknown_rate: float, paper: Recipe | None, epochs: int | None
+    data: Dataset,
+    out: Path,
+    run: Run,
+    false_unknown_rate: float,
+    paper: Recipe | None,
+    epochs: int | None,
+    keep_emitters: bool,
 ) -> Bundle:
     """Train and save. Checkpoints lie beside `out` until then, under a name that only the same run would give."""
     identity = hashlib.sha256(np.ascontiguousarray(data.windows.samples).data)
@@ -70,6 +76,8 @@ def train_bundle(
     checkpoints = out.with_name(f".{out.name}.resume")
     run = replace(run, checkpoint=checkpoints / identity.hexdigest()[:16])
     bundle = to_bundle(train(data, run, false_unknown_rate, paper, epochs or ROUNDS))
+    if not keep_emitters:
+        bundle = replace(bundle, gallery=bundle.gallery.keeping([False] * len(bundle.gallery.names)))
     bundle.save(out)
     shutil.rmtree(checkpoints, ignore_errors=True)
     return bundle

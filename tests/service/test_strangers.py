@@ -70,6 +70,7 @@ def test_a_swap_drops_no_burst_and_carries_enrolments_over(serve, tmp_path):
 
 def test_a_borrowed_address_is_a_mismatch_and_aircraft_are_not_strangers(serve):
     service = serve(model="adsb")
+    assert set(verdicts(service.classify(aircraft_samples(0, 0xF00000, 9, seed=0)))) == {("unknown", None)}
     honest = service.classify(aircraft_samples(100, 0xABC123, 80, seed=0), source="air")
     assert (honest[0]["decision"], honest[-1]["emitter"]) == ("undecided", "ABC123")
     assert not any(own["mismatch"] for own in honest)
@@ -124,3 +125,13 @@ def test_drift_is_followed_but_an_impostor_cannot_walk_it_far():
     assert gallery.judge(GALLERY.centroids[:1].astype(np.float32)).score[0] < gallery.threshold / 2
     (summary, *_) = follower.summaries(gallery, 1e9)
     assert (summary["silent"], summary["drift"]) == (True, pytest.approx(1, abs=0.05))
+
+
+def test_with_every_emitter_removed_all_are_strangers(serve):
+    service = serve()
+    for name in GALLERY.names:
+        service.http.delete(f"/emitters/{name}").raise_for_status()
+    service.classify(sensors([0] * 12), source="roof")
+    (group,) = service.alerting()
+    service.http.post(f"/unknowns/{group['id']}/enrol", json={"name": "first"}).raise_for_status()
+    assert recognised(service, 0, "first") >= 9
