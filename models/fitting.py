@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..signals.arrays import BoolArray, Float32Array, FloatArray, IntArray
+from ..signals.errors import InputError
 from .gallery import ALLOWANCE, CARRIER, NOISE, Gallery, combine
 from .weibull import fit_weibull, weibull_quantile
 
@@ -53,10 +54,12 @@ def find_strays(features: Float32Array, labels: IntArray) -> BoolArray:
 
 def find_misfits(gallery: Gallery, features: Float32Array, labels: IntArray) -> BoolArray:
     """Bursts that score far outside their own emitter, or outside it and much nearer another."""
-    scores = combine(gallery.evidence(features))
-    own = scores[np.arange(len(labels)), labels]
+    own, least = np.zeros((2, len(labels)))
+    for part in gallery.in_parts(len(labels)):
+        scores = combine(gallery.evidence(features[part]))
+        own[part], least[part] = scores[np.arange(len(scores)), labels[part]], scores.min(axis=1)
     usual = float(np.median(own))
-    return (own > 2 * STRAY_DISTANCE * usual) | (own > np.maximum(STRAY_DISTANCE * usual, 2 * scores.min(axis=1)))
+    return (own > 2 * STRAY_DISTANCE * usual) | (own > np.maximum(STRAY_DISTANCE * usual, 2 * least))
 
 
 def _centroids(features: Float32Array, labels: IntArray, classes: int) -> FloatArray:
@@ -123,17 +126,17 @@ def fit_gallery(
     squares[:, ~last] *= optimism[:, None, None]
 
     gallery = _geometry(examples, np.ones(len(labels), bool), columns)
-    usual = np.median(squares[:, bursts, labels], axis=1) + 1e-12
+    usual = np.median(squares[:, bursts, labels], axis=1) + 1e-3
     usual[0] = CARRIER_SLACK * usual[0] + (2 * carrier_drift * gallery.transform[CARRIER, 0]) ** 2
     own_noisier[:, 0] += usual[0] / CARRIER_SLACK  # noise matters to the carrier only once it rivals drift
     gallery = _with_noise_allowance(gallery, versions[:, :, NOISE], np.median(own_noisier, axis=2))
     squares /= usual[:, None, None] * gallery.growth(examples.features[:, NOISE]) ** ALLOWANCE
 
     spread = combine(squares[:, bursts, labels])
-    relative = np.array([np.median(spread[labels == label]) for label in range(len(examples.names))]) / np.median(
-        spread
-    )
-    scales = relative ** (OWN_SPREAD * gallery.counts / (gallery.counts + FEW_BURSTS))
+    if np.median(spread) < 1e-3:
+        raise InputError("each emitter's bursts are copies of one another, so their spread cannot be learned")
+    medians = np.array([np.median(spread[labels == label]) for label in range(len(examples.names))])
+    scales = (medians / np.median(spread)).clip(0.1) ** (OWN_SPREAD * gallery.counts / (gallery.counts + FEW_BURSTS))
     gallery = replace(
         gallery, scales=scales, transform=gallery.transform / np.repeat(np.sqrt(usual), np.diff(gallery.blocks))
     )

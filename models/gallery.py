@@ -12,6 +12,7 @@ from ..signals.errors import InputError
 NOISE, CARRIER = 0, 1  # feature columns
 ALLOWANCE = 0.7  # the power of noise's growth that scores forgive; in full it would excuse weak strangers
 MAX_WIDTH = 3.0  # of an enrolled emitter, against a trained one
+MAX_PAIRS = 1 << 17
 MAX_NAME = 128
 KNEE = 4.0  # squared distance beyond which one kind of evidence counts less and less
 
@@ -85,7 +86,15 @@ class Gallery:
         squares /= self.growth(features[:, NOISE]) ** ALLOWANCE * self.scales**2
         return squares if (self.shapes == 1).all() else squares**self.shapes
 
+    def in_parts(self, count: int) -> list[slice]:
+        """Slices of `count` bursts whose distances to every emitter stay small enough to hold."""
+        step = max(1, MAX_PAIRS // max(1, len(self.names)))
+        return [slice(start, start + step) for start in range(0, count, step)]
+
     def judge(self, features: Float32Array) -> Verdicts:
+        if len(parts := self.in_parts(len(features))) > 1:
+            verdicts = [self.judge(features[part]) for part in parts]
+            return Verdicts._make(map(np.concatenate, zip(*verdicts, strict=True)))
         evidence, noise = self.evidence(features), features[:, NOISE]
         if not self.names:
             return Verdicts(np.full(len(noise), -1), np.full(len(noise), np.inf), noise > self.noise_limit)
@@ -99,7 +108,11 @@ class Gallery:
 
     def shape_scores(self, features: Float32Array) -> FloatArray | None:
         """Scores with the carrier, the first block, left out. None where the network itself sees the carrier."""
-        return combine(self.evidence(features)[1:]).min(axis=1) if len(self.blocks) > 2 else None
+        if len(self.blocks) == 2:
+            return None
+        return np.concatenate(
+            [combine(self.evidence(features[part])[1:]).min(axis=1) for part in self.in_parts(len(features))]
+        )
 
     def outlier_probability(self, score: FloatArray) -> FloatArray:
         """Equation 12 of the PSGRNN paper: the share of known emitters' bursts that score lower."""

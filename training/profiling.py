@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..signals.arrays import TINY, Complex64Array, power, slices
 from ..signals.detection.burst import Burst
@@ -16,6 +17,7 @@ MAX_PACKET_WINDOW = 4096
 MIN_PACKET_WINDOW = 64
 MATCHED_SAMPLES = 256
 PACKET_LEAD = 16
+SPAN = 32
 TURN_ON = 32  # samples in which gross differences are the hardware's, not the bits'
 
 
@@ -63,28 +65,39 @@ def _packet_profile(bursts: Sequence[Sequence[Burst]]) -> Profile:
     short, long = np.quantile([burst.length for own in bursts for burst in own], [0.1, 0.9])
     shortest = min(np.quantile([burst.length for burst in own], 0.25) for own in bursts)
     body = int(min(0.97 * min(short, shortest), MAX_PACKET_WINDOW - PACKET_LEAD))
-    heads = [np.concatenate([slices(b.samples, np.array([b.lead]), body) for b in own]) for own in bursts]
-    body = min(body, max(_shared_prefix(heads), MIN_PACKET_WINDOW - PACKET_LEAD))
+    heads = np.concatenate([slices(b.samples, np.array([b.lead]), body) for own in bursts for b in own])
+    body = min(body, max(_preamble_length(heads), MIN_PACKET_WINDOW - PACKET_LEAD))
     return Profile("packet", PACKET_LEAD + body, PACKET_LEAD, fixed_length=int(long) if long < 1.05 * short else 0)
 
 
-def _shared_prefix(heads: Sequence[Complex64Array]) -> int:
-    """How many samples pass before the packets carry an address.
+def _preamble_length(heads: Complex64Array) -> int:
+    """How many samples pass before packets differ in their bits. Shape of `heads`: (packets, samples).
 
-    Hardware bends a waveform slightly. An address shows as a stretch in which each emitter repeats itself, and
-    emitters differ from each other about as much as one symbol does from the next.
+    What follows may be an address, which must not be seen, or a payload, which would drown the hardware's marks.
+    Hardware bends a waveform slightly and all along; bits change it grossly from some point on. Two readings look
+    for that point: keying shows in the phase steps, and noise-like signals in how well packets match.
     """
-    length, lag, span = heads[0].shape[1], 2, 16
-    if len(heads) < 2 or length <= TURN_ON + lag + span:
+    count, length = heads.shape
+    if count < 2 or length < TURN_ON + 3 * SPAN:
         return length
-    patterns, scatter = [], []
-    for own in heads:
-        steps = (own[:, lag:] * own[:, :-lag].conj())[:, TURN_ON:]
-        steps = steps / power(own).mean(axis=1, keepdims=True)
-        steps = steps * np.exp(-1j * np.angle(steps[:, : 4 * span].sum(axis=1, keepdims=True)))
-        patterns.append(steps.mean(axis=0))
-        scatter.append(steps.var(axis=0) / max(len(own) - 1, 1))
-    between = np.var(patterns, axis=0, ddof=1) - np.mean(scatter, axis=0)
-    swing = np.var(patterns, axis=1).mean() + np.mean(scatter) * np.mean([len(own) for own in heads])
-    differs = np.convolve(between, np.ones(span) / span, "valid") > 0.3 * swing
-    return TURN_ON + int(differs.argmax()) - span if differs.any() else length
+    heads = heads[:, TURN_ON:] / np.sqrt(power(heads).mean(axis=1, keepdims=True))
+
+    def spans(values: np.ndarray) -> np.ndarray:
+        return sliding_window_view(values, SPAN, axis=-1)[..., :: SPAN // 4, :].mean(axis=-1)
+
+    turn = np.angle(np.vecdot(heads[:, : 2 * SPAN], heads[:, 1 : 2 * SPAN + 1]))[:, None]
+    heads = heads * np.exp(-1j * turn * np.arange(heads.shape[1]))
+    steps = heads[:, 2:] * heads[:, :-2].conj()
+    steps = steps / (np.abs(steps) + 0.2)
+    scatter = spans(steps.var(axis=0))
+    keyed = scatter > scatter[:4].mean() + 0.3 * steps.var(axis=1).mean()
+
+    others = np.roll(heads, count // 2, axis=0)  # of another emitter, where there is one
+    shifted = [np.roll(others, lag, axis=1) for lag in range(-2, 3)]
+    matches = [
+        np.abs(spans(heads * own.conj())) / np.sqrt(spans(power(heads)) * spans(power(own)) + TINY) for own in shifted
+    ]
+    match = np.max(matches, axis=0).mean(axis=0)[: len(keyed)]
+    lit = spans(power(heads).mean(axis=0))[: len(keyed)] > 0.5  # in a pause, only noise is compared
+    differs = keyed | (lit & (match < 0.65 * match[:4].mean()))
+    return TURN_ON + int(differs.argmax()) * SPAN // 4 if differs.any() else length

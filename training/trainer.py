@@ -27,6 +27,7 @@ CARRIER_DRIFT_HZ = 2500.0  # what a cheap sensor's resonator wanders in hours
 MAX_CARRIER_DRIFT = 0.01  # cycles per sample
 SAME_ROOM_SHARE = 0.6  # of the false unknowns allowed; where echoes matter, other days bring the rest
 EXTRA_NOISE = (0.5, 1.5, 4, 10, 30, 100)  # times the usual noise
+MAX_FITTED = 20_000
 BATCH_SAMPLES = 1 << 17
 
 
@@ -79,7 +80,11 @@ def _default_gallery(module: Fingerprinter, data: Dataset, false_unknown_rate: f
     torch.manual_seed(seed)
     drift = min(CARRIER_DRIFT_HZ / data.band.rate_hz, MAX_CARRIER_DRIFT) if data.band.rate_hz else 0.0
     rate = false_unknown_rate * (SAME_ROOM_SHARE if module.reference.dispersive else 1)
-    return fit_gallery(examples_of(module, data), module.columns, rate, drift)
+    # Far more bursts than this would cost memory and tell the fit nothing new.
+    counts = np.bincount(data.labels)[data.labels]
+    strides = -(-counts // max(10 * FOLDS, MAX_FITTED // len(data.names)))
+    spaced = data.take((data.time_shares() * counts).astype(int) % strides == 0)
+    return fit_gallery(examples_of(module, spaced), module.columns, rate, drift)
 
 
 def train(

@@ -206,3 +206,11 @@ def test_a_model_trained_on_cut_bursts_recognises_them_in_a_stream():
     live = Piece("0", "", Recording([Capture(samples.view(np.uint8), sample_format("cf32"), band)]))
     figures = evaluate(trained, trained.gallery, build_dataset([live], trained.data.profile)).figures()
     assert (figures["bursts"], figures["known_accuracy"] > 0.85) == (60, True)
+
+
+@pytest.mark.parametrize(("preset", "preamble"), [("wifi", 400), ("adsb", 256 + 5 * 32)])
+def test_packet_windows_hold_the_preamble_and_no_payload(preset, preamble):
+    simulator = Simulator(PRESETS[preset])
+    streams = [stream(simulator, lambda _, own=own: own, 9000, seed=0, count=20) for own in range(3)]
+    profile = build_dataset([recorded(str(n), np.concatenate(list(own))) for n, own in enumerate(streams)]).profile
+    assert preamble - 50 < profile.window - profile.lead <= preamble
