@@ -96,17 +96,18 @@ def decide(
         nearest,
         scores,
         weak,
+        noise,
         gallery.outlier_probability(scores),
         decibels(1 / (noise + 1e-10) - 1).round(2),
         (features[:, CARRIER].astype(float) * np.asarray(rate_hz, float)).round(1),
     )
     names, threshold = [*gallery.names, None], gallery.threshold
-    for record, index, score, too_weak, probability, snr_db, carrier_hz in zip(
+    for record, index, score, too_weak, share, probability, snr_db, carrier_hz in zip(
         scored, *(column.tolist() for column in columns), strict=True
     ):
         if record["snr_db"] is None:
             record["snr_db"], record["carrier_offset_hz"] = snr_db, None if isnan(carrier_hz) else carrier_hz
-        elif too_weak and 4 * 10 ** (-record["snr_db"] / 10) < gallery.noise_fading:
+        elif too_weak and score > threshold and 10 ** (-record["snr_db"] / 10) < min(share / 3, gallery.noise_limit):
             too_weak = False  # the detector heard it well, so what reads as noise is a foreign waveform
         known = score <= threshold and not too_weak
         record.update(

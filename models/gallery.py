@@ -14,6 +14,7 @@ ALLOWANCE = 0.7  # the power of noise's growth that scores forgive; in full it w
 MAX_WIDTH = 3.0  # of an enrolled emitter, against a trained one
 MAX_PAIRS = 1 << 17
 MAX_NAME = 128
+HOPELESS = 0.3  # with this share of noise, a rejected burst could be anyone's
 KNEE = 4.0  # squared distance beyond which one kind of evidence counts less and less
 
 
@@ -45,7 +46,7 @@ class Gallery:
     noise_levels: FloatArray  # (levels,) rising
     noise_growth: FloatArray  # (levels, blocks): how noise inflates squared distances
     noise_fading: float = 1.0  # noisier than nearly all the training bursts
-    noise_limit: float = 1.0  # a noisier burst is undecided
+    noise_limit: float = 1.0  # a noisier burst is never known
     weibull_shape: float = 1.0
     weibull_scale: float = 1.0
     threshold: float = 1.0
@@ -103,7 +104,8 @@ class Gallery:
         # A faded burst is called unknown only if it is still far out with twice its noise's effect forgiven.
         if (faded := (score > self.threshold) & (noise > self.noise_fading)).any():
             forgiven = evidence[:, faded] / self.growth(noise[faded]) ** (2 - ALLOWANCE)
-            weak[faded] |= combine(forgiven).min(axis=1) <= self.threshold
+            margin = np.where(weak[faded], 2, 1)
+            weak[faded] = (combine(forgiven).min(axis=1) <= margin * self.threshold) | (noise[faded] > HOPELESS)
         return Verdicts(scores.argmin(axis=1), score, weak)
 
     def shape_scores(self, features: Float32Array) -> FloatArray | None:

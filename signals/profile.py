@@ -157,8 +157,11 @@ class Profile:
         else:
             usual = usable & (lengths >= self.window - self.lead)
         firsts = firsts[usual if 3 * usual.sum() >= usable.sum() else usable]
-        if len(firsts) < max(1, min(self.pulses // 4, 8)):
-            return TOO_SHORT
+        if len(firsts) < (needed := max(1, min(self.pulses // 4, 8))):
+            if lengths.sum() < needed * self.window:
+                return TOO_SHORT
+            # Plenty of signal, but not this kind. It is a stranger, and any windows will show that.
+            firsts = np.arange(starts[0], starts[-1] + lengths[-1] - self.window + 1, self.window)
         most = min(MAX_WINDOWS_PER_BURST, MAX_WINDOWED_SAMPLES // self.window)
         if len(firsts) > most:
             firsts = firsts[np.linspace(0, len(firsts) - 1, most).astype(int)]

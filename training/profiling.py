@@ -55,7 +55,7 @@ def _pulse_profile(bursts: Sequence[Sequence[Burst]], spacing: Spacing) -> Profi
         "pulses",
         window=max(16, min(lead + int(body), MAX_PACKET_WINDOW)),
         lead=lead,
-        gap=max(Spacing.gap, int(min(max(spacing.gap, 1.2 * longest_pause), 3 * longest_pause))),
+        gap=max(spacing.gap, int(1.2 * longest_pause)),
         pulse=int(pulse),
         pulses=int(np.median([len(starts) for starts, _ in trains])),
     )

@@ -117,3 +117,8 @@ def test_an_install_from_git_runs_the_demo_without_torch(tmp_path):
     finally:
         service.stop()
     assert ".[train]" in subprocess.run([command, "train", "x", "--out", "y"], capture_output=True, text=True).stderr
+
+
+def test_real_devices_of_other_kinds_are_strangers():
+    found = records("classify", "demo", *sorted(shared("data/ism").glob("*.cu8")))
+    assert verdicts(found) == [("unknown", None)] * 13
