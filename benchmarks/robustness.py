@@ -42,7 +42,7 @@ def with_samples(data, samples):
 
 def fading():
     """Known emitters lose signal against their own noise, which is read before the turn-on."""
-    for name, indices in (("ble", range(0, 56, 8)), ("wifi", range(2)), ("adsb", range(2))):
+    for name, indices in (("ble", range(0, 56, 8)), ("sl109h", (0, 9)), ("wifi", range(2)), ("adsb", range(2))):
         outcomes = {}
         for index in indices:
             training, test = task(name, index, DEV)

@@ -9,8 +9,9 @@ import numpy as np
 
 from .adsb.frames import FRAME_S, require_adsb_rate
 from .adsb.windows import without_data
-from .arrays import Complex64Array, Float32Array, IntArray, slices
+from .arrays import Complex64Array, Float32Array, IntArray, power, slices
 from .detection.burst import BLOCK, CUT_SHORT, OVERLAP, Burst, rising_edges
+from .detection.collisions import has_level_step
 from .detection.detector import Spacing, require_finite
 from .errors import InputError
 from .pulses import find_pulses
@@ -123,13 +124,15 @@ class Profile:
 
     def _packet_window(self, burst: Burst) -> Complex64Array | str:
         first = burst.lead - self.lead
-        if burst.extent < 0.8 * (self.fixed_length or self.window - self.lead):
+        if burst.extent < 0.8 * (self.window - self.lead):
             return TOO_SHORT
         if first < 0 or first + self.window > len(burst.samples):
             return CUT_SHORT
         if len(self.envelope):
             first = self._best_match(burst.samples, first)
-        if self.fixed_length and burst.extent > 1.1 * self.fixed_length + BLOCK:
+        # Too long for one of ours, it is two that overlap if its level steps, and otherwise a stranger.
+        too_long = self.fixed_length and burst.extent > 1.1 * self.fixed_length + BLOCK
+        if too_long and has_level_step(power(burst.samples[burst.lead :][: burst.extent]), parts=8):
             return OVERLAP
         return burst.samples[None, first : first + self.window]
 

@@ -6,7 +6,7 @@ from ..arrays import BoolArray, Complex64Array, Float32Array, FloatArray, IntArr
 
 SAME_CARRIER = 0.008  # cycles per sample: the least spread allowed among one transmitter's pulses
 MIN_TRAIN_PULSES = 8
-MIN_STEADY_BLOCKS = 64
+MIN_STEADY_READINGS = 64
 
 
 def separate_trains(steps: Complex64Array, blocks: IntArray) -> list[BoolArray]:
@@ -54,9 +54,9 @@ def _differ_in_time(trains: list[BoolArray], pulse_starts: IntArray) -> bool:
     return bool(np.ptp(spans, axis=0).max() > 0.1 * np.ptp(pulse_starts))
 
 
-def has_level_step(block_power: Float32Array) -> bool:
+def has_level_step(power: Float32Array, parts: int = 4) -> bool:
     """Whether a packet's power changes part-way, as when a second transmitter starts or stops."""
-    if len(block_power) < MIN_STEADY_BLOCKS:
+    if len(power) < MIN_STEADY_READINGS:
         return False
-    quarters = block_power[: len(block_power) // 4 * 4].reshape(4, -1).mean(axis=1)
-    return bool(quarters.max() > 1.6 * quarters.min())
+    levels = power[: len(power) // parts * parts].reshape(parts, -1).mean(axis=1)
+    return bool(levels.max() > 1.6 * levels.min())

@@ -93,9 +93,15 @@ def test_a_psgrnn_bundle_serves_like_any_other(wifi, tmp_path, serve):
     assert sum(service.classify(row, cut=True)[0]["nearest"] == "emitter-02" for row in rows) > 40
 
 
-def test_an_experiment_writes_tables_and_plots(tmp_path):
-    run("experiment", "days", "--out", tmp_path, "--width", 0.03, "--epochs", 1)
-    assert len((tmp_path / "days/days.csv").read_text().splitlines()) == 1 + 2 * 4
+def test_table_6_runs_on_a_wisig_file(tmp_path):
+    def pairs(tx, day):
+        return Simulator(PRESETS["wifi"], day=day).bursts(tx, 40, seed=0).view(np.float32).reshape(40, 256, 2)
+
+    data = [[[[pairs(tx, day)] for day in range(3)]] for tx in range(6)]
+    lists = {"tx_list": list("abcdef"), "rx_list": ["1-1"], "capture_date_list": ["1", "2", "3"], "equalized_list": [0]}
+    (tmp_path / "x.pkl").write_bytes(pickle.dumps({**lists, "data": data}))
+    run("experiment", "days", "--wisig", tmp_path / "x.pkl", "--out", tmp_path, "--width", 0.03, "--epochs", 1)
+    assert len((tmp_path / "days/days.csv").read_text().splitlines()) == 1 + 2 * 3
     assert len(list(tmp_path.glob("days/*.png"))) == 2
 
 
