@@ -33,7 +33,7 @@ def score(trained, data):
 
 def show(title, evaluations, columns=ACCURACY):
     figures = [evaluation.figures() for evaluation in evaluations]
-    print(title, {name: round(np.mean([own[name] for own in figures]), 4) for name in columns}, flush=True)
+    print(title, {name: round(float(np.mean([own[name] for own in figures])), 4) for name in columns}, flush=True)
 
 
 def with_samples(data, samples):
@@ -52,7 +52,11 @@ def fading():
             for fade_db in (0, 3, 6, 9, 12, 15):
                 extra = np.sqrt(noise * (10 ** (fade_db / 10) - 1))
                 faded = samples + extra * complex_noise(np.random.default_rng(fade_db), samples.shape)
-                outcomes.setdefault(fade_db, []).extend(score(trained, with_samples(known, faded)).outcomes.predicted)
+                outcomes.setdefault(fade_db, []).extend(
+                    score(
+                        trained, replace(with_samples(known, faded), snr_db=known.snr_db - fade_db)
+                    ).outcomes.predicted
+                )
         shares = {
             db: [round(np.mean(np.equal(own, kind)), 3) for kind in (UNKNOWN, UNDECIDED)]
             for db, own in outcomes.items()

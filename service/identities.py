@@ -12,8 +12,8 @@ ENROL_FRAMES = 40
 RECENT_FRAMES = 16
 EXPIRY_S = 600.0  # an aircraft that is heard again later has another Doppler shift and temperature
 MAX_IDS = 10_000
-LIMIT = 1.7  # the score of the recent frames' mean against the enrolled mean, in the id's own spread
-USUAL_FRAME = 2.0  # the score of one honest frame
+LIMIT = 1.4  # the score of the recent frames' mean against the enrolled mean, in the id's own spread
+USUAL_FRAME = 1.7  # the score of one honest frame
 FOLLOW = 0.01
 ALERT_S = 300.0
 

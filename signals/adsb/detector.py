@@ -70,7 +70,7 @@ class AdsbDetector:
 
     def _search(self, samples: Complex64Array) -> list[Burst]:
         require_finite(samples)
-        samples = samples - samples.mean()
+        samples = samples - _dc_offset(samples)
         magnitudes = frames.smoothed(np.abs(samples), self._per_chip)
         grain = self._per_chip / TIMINGS_PER_CHIP
         starts = np.unique(np.rint(self._candidates(magnitudes) / grain)[:, None] + TIMINGS) * grain
@@ -101,3 +101,11 @@ class AdsbDetector:
             Burst(start, self._length, snr, carrier, own, self._pad, self._length, None, claimed_id)
             for start, snr, carrier, own, claimed_id in zip(places, snr_db, carriers, cut, ids, strict=True)
         ]
+
+
+def _dc_offset(samples: Complex64Array) -> np.complex64:
+    """The mean of the pauses. That of all samples would take in the carriers, which do not cancel in a few frames."""
+    probe = samples[:: max(1, len(samples) // 4096)]
+    rough = np.median(probe.real) + 1j * np.median(probe.imag)
+    distances = np.abs(probe - rough)
+    return np.complex64(probe[distances <= 2 * np.median(distances)].mean())

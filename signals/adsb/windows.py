@@ -8,6 +8,7 @@ from . import frames
 TIMINGS = np.arange(-8, 9) / 8  # in chips
 MAX_CARRIER = 0.2  # cycles per chip: 400 kHz
 ENVELOPE_SHAPES = 4
+ADDRESS_CHIPS = range(16 + 2 * 7, 16 + 2 * 33)  # with the bit on each side, which it touches
 
 
 def without_data(samples: Complex64Array, lead: int, length: int) -> Complex64Array | None:
@@ -24,7 +25,9 @@ def without_data(samples: Complex64Array, lead: int, length: int) -> Complex64Ar
         return None
     best = int(np.argmax(np.where(sound, clarity, -1)))
     chips = frames.chips_of(bits[best, None])[0]
+    # The address is the same in every frame, so even a faint trace of it would add up. Its pulses are not read.
     lit = np.flatnonzero(chips)
+    lit = lit[(lit < ADDRESS_CHIPS.start) | (lit >= ADDRESS_CHIPS.stop)]
     middles = starts[best] + (lit + 0.5) * per_chip
 
     index = np.arange(len(samples))
@@ -36,19 +39,21 @@ def without_data(samples: Complex64Array, lead: int, length: int) -> Complex64Ar
     still = frames.smoothed(samples * np.exp(-2j * np.pi * carrier * index), per_chip)
     pulses = np.interp(middles, index, still)
 
-    # Heights differ with whether a pulse touches another, and with where the samples happen to fall on it.
+    phase = np.angle(pulses * pulses.sum().conj())
+
+    # Heights and phases differ with whether a pulse touches another, and where the samples fall on it.
     touching, offset = np.pad(chips, 1), 2 * np.pi * middles
     neighbours = [np.ones(len(lit)), touching[lit], touching[lit + 2]]
     ripples = [own * wave for own in neighbours for wave in (np.cos(offset), np.sin(offset))]
     settling = [np.exp(-lit / chips_long) for chips_long in (10, 40, 160)]
     design = np.array([neighbours[0], *settling, *neighbours[1:], *ripples]).T
     ridge = np.diag([0, *[0.05] * (ENVELOPE_SHAPES - 1), *[0.01] * 8])
-    weights = np.linalg.solve(design.T @ design + ridge, design.T @ np.abs(pulses))
-    envelope = design[:, :ENVELOPE_SHAPES] @ weights[:ENVELOPE_SHAPES]
+    weights = np.linalg.solve(design.T @ design + ridge, design.T @ np.array([np.abs(pulses), phase]).T)
+    envelope = design[:, :ENVELOPE_SHAPES] @ weights[:ENVELOPE_SHAPES, 0]
+    phase -= design[:, ENVELOPE_SHAPES:] @ weights[ENVELOPE_SHAPES:, 1]
 
     # Each pulse is placed at the middle of its bit, so that its position in the bit is gone too.
     places = np.where(lit < len(frames.PREAMBLE), lit + 0.5, lit // 2 * 2 + 1) * per_chip
-    phase = np.angle(pulses * pulses.sum().conj())
     grid = np.arange(length)
     heights = np.interp(grid, middles - starts[best], envelope)
     return (heights * np.exp(1j * (np.interp(grid, places, phase) + 2 * np.pi * carrier * grid))).astype(np.complex64)
