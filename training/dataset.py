@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from ..signals.arrays import BoolArray, FloatArray, IntArray
+from ..signals.arrays import BoolArray, Complex64Array, FloatArray, IntArray
 from ..signals.detection.burst import Burst
 from ..signals.detection.detector import Spacing, require_finite
 from ..signals.detection.spacing import survey
@@ -136,19 +136,23 @@ def _named_bursts(piece: Piece, spacing: Spacing, band: Band) -> Iterator[tuple[
             yield [burst for burst, _ in named], [own for _, own in named]
 
 
+def _first_rows(content: CutBursts) -> Complex64Array:
+    return np.concatenate(list(replace(content, rows=content.rows[:SURVEYED_PER_EMITTER]).batches()))
+
+
 def _learn_profile(pieces: Sequence[Piece], band: Band) -> Profile:
     cut = [piece.content.rows for piece in pieces if isinstance(piece.content, CutBursts)]
     if len(cut) == len(pieces) and len({rows.shape[1] for rows in cut}) == 1 and cut[0].shape[1] <= MAX_WINDOW:
         for piece in pieces:
             with naming(piece.origin):
                 assert isinstance(piece.content, CutBursts)
-                require_finite(next(piece.content.batches()))
+                require_finite(_first_rows(piece.content))
         return cut_profile(cut)
 
     def captures(piece: Piece) -> list[Capture]:
         if isinstance(piece.content, Recording):
             return piece.content.captures
-        return [Capture(next(piece.content.batches()).view(np.uint8).ravel(), sample_format("cf32"), band)]
+        return [Capture(_first_rows(piece.content).view(np.uint8).ravel(), sample_format("cf32"), band)]
 
     # Rows need no rate, so survey them as if at the one that sensors are usually recorded at.
     survey_band = band.filled_from(Band(250e3)) if len(cut) == len(pieces) else band
@@ -158,7 +162,7 @@ def _learn_profile(pieces: Sequence[Piece], band: Band) -> Profile:
     for piece in pieces:
         with naming(piece.origin):
             if isinstance(piece.content, CutBursts):
-                samples[piece.emitter] += bursts_from_rows(next(piece.content.batches()))
+                samples[piece.emitter] += bursts_from_rows(_first_rows(piece.content))
                 continue
             for bursts, names in _named_bursts(piece, spacing, band):
                 for burst, name in zip(bursts, names, strict=True):

@@ -10,7 +10,8 @@ from ..detection.burst import Burst
 from ..tuner import Band
 from .samples import SampleFormat
 
-CHUNK_SAMPLES = 1 << 19
+CHUNK_SAMPLES = 1 << 18
+CUT_BATCH_SAMPLES = 1 << 16  # larger batches of rows fall out of the cache
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class CutBursts:
         return self.rows.size
 
     def batches(self) -> Iterator[Complex64Array]:
-        step = max(1, CHUNK_SAMPLES // self.rows.shape[1])
+        step = max(1, CUT_BATCH_SAMPLES // self.rows.shape[1])
         for start in range(0, len(self.rows), step):
             batch = self.rows[start : start + step]
             if batch.dtype != np.complex64:
