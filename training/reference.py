@@ -23,7 +23,8 @@ def learn_reference(windows: Complex64Array, lead: int, decimate: bool = True) -
     coherence = np.median(np.abs(correlation), axis=0)
     body = power(unit[:, lead:])
     kurtosis = np.median((body**2).mean(axis=1) / body.mean(axis=1) ** 2)
-    dispersive = bool(kurtosis > 1.2 and coherence[1] < 0.7 and coherence[8:].max() > 0.5)
+    wide = coherence[1] < 0.7 or coherence[1:12].min() < 0.12  # strong echoes can narrow the spectrum
+    dispersive = bool(kurtosis > 1.2 and wide and coherence[8:].max() > 0.5)
 
     # Echoes tilt the spectrum, which biases short lags. The lag at which a preamble repeats is immune.
     lag = 8 + int(coherence[8:].argmax()) if dispersive else 1
