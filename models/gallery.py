@@ -96,9 +96,10 @@ class Gallery:
         if len(parts := self.in_parts(len(features))) > 1:
             verdicts = [self.judge(features[part]) for part in parts]
             return Verdicts._make(map(np.concatenate, zip(*verdicts, strict=True)))
-        evidence, noise = self.evidence(features), features[:, NOISE]
+        noise = features[:, NOISE]
         if not self.names:
             return Verdicts(np.full(len(noise), -1), np.full(len(noise), np.inf), noise > self.noise_limit)
+        evidence = self.evidence(features)
         scores = combine(evidence)
         score, weak = scores.min(axis=1), noise > self.noise_limit
         # A faded burst is called unknown only if it is still far out with twice its noise's effect forgiven.
@@ -135,7 +136,8 @@ class Gallery:
         own = features[spread <= max(2.5 * float(np.median(spread)), self.threshold)]
         # The network was not trained on this emitter, so its bursts may scatter more than a known one's. A centroid
         # from few bursts is itself uncertain, and they span little drift.
-        squares = self.squared_distances(self.project(own), self.project(own.mean(axis=0, keepdims=True)))
+        centroid = own.mean(axis=0, keepdims=True)
+        squares = self.squared_distances(self.project(own), self.project(centroid))
         usual = float(np.median(self.scales)) if self.names else 1.0
         widths = usual * np.geomspace(1, MAX_WIDTH, 20)
         fits = [np.quantile(combine(squares / width**2), 0.8) < self.threshold / 2 for width in widths]
@@ -146,19 +148,21 @@ class Gallery:
         return replace(
             others,
             names=[*others.names, name],
-            centroids=np.vstack([others.centroids, own.mean(axis=0)]),
-            anchors=np.vstack([others.anchors, own.mean(axis=0)]),
+            centroids=np.vstack([others.centroids, centroid]),
+            anchors=np.vstack([others.anchors, centroid]),
             counts=np.append(others.counts, len(own)),
             scales=np.append(others.scales, scale),
             shapes=np.append(others.shapes, 1.0),
         )
 
     def renamed(self, name: str, new_name: str) -> "Gallery":
-        names = [new_name if row == self.index_of(name) else other for row, other in enumerate(self.names)]
+        names = list(self.names)
+        names[self.index_of(name)] = new_name
         return replace(self, names=names, version=self.version + 1)
 
     def without(self, name: str) -> "Gallery":
-        return self.keeping([row != self.index_of(name) for row in range(len(self.names))])
+        gone = self.index_of(name)
+        return self.keeping([row != gone for row in range(len(self.names))])
 
     def keeping(self, kept: list[bool]) -> "Gallery":
         columns = {

@@ -26,6 +26,7 @@ MAX_LOCAL_MODEL_BYTES = 2 << 20
 MAX_ATTEMPTS = 3  # of one batch, in case it is what kills the worker
 ANSWER_S = 60.0
 RESTART_S = 0.5
+_NOTHING = Windows(np.zeros((0, 1), np.complex64), np.zeros(0, int), [])  # asks only whether the worker lives
 
 log = logging.getLogger(__name__)
 
@@ -140,8 +141,7 @@ class Model:
                 self._fail(jobs)
 
     async def _run(self, jobs: list[_Job]) -> None:
-        nothing = Windows(np.zeros((0, 1), np.complex64), np.zeros(0, int), [])
-        windows = Windows.join([job.batch.windows for job in jobs] or [nothing])
+        windows = Windows.join([job.batch.windows for job in jobs] or [_NOTHING])
         started = time.perf_counter()
         check_due, self._check_due = self._check_due, False
         if self._local and not check_due and windows.samples.size <= MAX_LOCAL_SAMPLES:
