@@ -155,9 +155,8 @@ def enrol(
     import numpy as np
 
     from ..models.bundle import Bundle, locate
-    from ..models.classifier import burst_features
+    from ..models.classifier import Classifier
     from ..models.decisions import batches
-    from ..models.engines import open_engine
     from ..models.gallery import checked_name
     from ..signals.errors import InputError
     from ..signals.formats.files import naming, open_file
@@ -168,11 +167,11 @@ def enrol(
     model, name, hints = Bundle.load(locate(bundle)), checked_name(name), Hints.typed(format, rate, freq)
     if name in model.gallery.names and not replace:
         raise InputError(f"the bundle already has an emitter called {name!r}; give --replace to enrol it afresh")
-    engine, rows = open_engine(model, "cpu"), []
+    classifier, rows = Classifier(model), []
     for path in files:
         with naming(path):
             for batch in batches(open_file(path, hints), model.profile, model.band):
-                rows += list(burst_features(engine, batch.windows))
+                rows += list(classifier.judge(batch))
     gallery = model.gallery.with_emitter(name, np.array(rows))
     dataclasses.replace(model, gallery=gallery).save(out or bundle)
     note(f"enrolled {name} from {gallery.counts[-1]} of {len(rows)} bursts")

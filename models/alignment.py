@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from .complex_ops import EPSILON, Pair, matrix_pair, phasor
 
+EARLY_TAPS, LATE_TAPS = 3, 7  # of the equaliser about the strongest path, where there are echoes
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -35,24 +37,27 @@ class Aligned(NamedTuple):
 class Aligner(nn.Module):
     ticks: Tensor
     matched: Tensor
+    lag_phases: Tensor
 
     def __init__(self, reference: Reference) -> None:
         super().__init__()
-        self.lags = list(zip(reference.lags, reference.lag_phases, strict=True))
+        self.lags = reference.lags
         ticks = -2 * math.pi * (torch.arange(len(reference.waveform)) - reference.lead)
         self.register_buffer("ticks", ticks, persistent=False)
         self.register_buffer("matched", matrix_pair(reference.waveform.conj()[:, None]), persistent=False)
+        self.register_buffer("lag_phases", torch.tensor(reference.lag_phases), persistent=False)
 
-    def forward(self, windows: Tensor) -> Aligned:
-        """Shape of `windows`: (windows, samples, 2), I then Q, at any level."""
-        raw = Pair(*windows.transpose(1, 2).contiguous().unbind(1))
-        unit = raw.scaled(torch.rsqrt(raw.power().mean(1, keepdim=True) + 1e-30))
-        carrier = torch.zeros_like(unit.re[:, :1])
-        for lag, phase in self.lags:
-            turns = (unit.cut(lag, None).times_conj(unit.cut(0, -lag)).total().angle() - phase) / (2 * math.pi)
-            error = turns - carrier * lag
+    def forward(self, raw: Pair) -> Aligned:
+        """Shape of `raw`: (windows, samples), at any level."""
+        strength = raw.power().mean(1, keepdim=True) + 1e-30
+        sums = [raw.cut(lag, None).times_conj(raw.cut(0, -lag)).total() for lag in self.lags]
+        steps = Pair(*(torch.cat(parts, 1) / strength for parts in zip(*sums, strict=True)))
+        turns = ((steps.angle() - self.lag_phases) / (2 * math.pi)).split(1, dim=1)
+        carrier = (turns[0] - turns[0].round()) / self.lags[0]
+        for lag, own in zip(self.lags[1:], turns[1:], strict=True):
+            error = own - carrier * lag
             carrier = carrier + (error - error.round()) / lag
-        still = unit.times(phasor(carrier * self.ticks))
-        match = still.dot(self.matched)
-        turn = match.scaled(torch.rsqrt(match.power() + EPSILON))
-        return Aligned(unit.times_conj(turn), still.times_conj(turn), carrier)
+        still, gain = raw.times(phasor(carrier * self.ticks)), torch.rsqrt(strength)
+        match = still.dot(self.matched).scaled(gain)
+        turn = match.scaled(gain * torch.rsqrt(match.power() + EPSILON))
+        return Aligned(raw.times_conj(turn), still.times_conj(turn), carrier)

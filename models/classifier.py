@@ -25,10 +25,13 @@ class Classifier:
         self.bundle = bundle
         self.engine = open_engine(bundle, device)
 
+    def judge(self, batch: Batch) -> Float32Array:
+        """Decide the batch's records in place, and return the features of each burst that has windows."""
+        features, reasons, bundle = burst_features(self.engine, batch.windows), batch.windows.reasons, self.bundle
+        return decide(batch.records, reasons, features, batch.rate_hz, bundle.gallery, bundle.model_version)
+
     def decide(self, batch: Batch) -> list[Record]:
-        features = burst_features(self.engine, batch.windows)
-        bundle = self.bundle
-        decide(batch.records, batch.windows.reasons, features, batch.rate_hz, bundle.gallery, bundle.model_version)
+        self.judge(batch)
         return batch.records
 
     def classify(

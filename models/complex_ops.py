@@ -14,6 +14,10 @@ class Pair(NamedTuple):
     re: Tensor
     im: Tensor
 
+    @staticmethod
+    def of(values: Tensor) -> "Pair":
+        return Pair(values.real.contiguous(), values.imag.contiguous())
+
     def times(self, other: "Pair") -> "Pair":
         return Pair(self.re * other.re - self.im * other.im, self.re * other.im + self.im * other.re)
 

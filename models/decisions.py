@@ -79,8 +79,11 @@ def decide(
     rate_hz: FloatArray | float | None,
     gallery: Gallery,
     model_version: str,
-) -> None:
-    """Add the decision to each record. `features` and `rate_hz` cover the bursts that have no reason against them."""
+) -> Float32Array:
+    """Add the decision to each record. `features` and `rate_hz` cover the bursts that have no reason against them.
+
+    Returns the features as they were judged.
+    """
     versions = {"model": model_version, "gallery": gallery.version}
     scored = []
     for record, reason in zip(records, reasons, strict=True):
@@ -89,26 +92,28 @@ def decide(
         else:
             scored.append(record)
     if not scored:
-        return
-    nearest, scores, weak = gallery.judge(features)
+        return features
     noise = features[:, NOISE].astype(float)
+    if (noise > gallery.usable_noise).any():
+        # Where the detector heard a burst well, what reads as noise is a foreign waveform.
+        heard = 10 ** (-np.array([record["snr_db"] for record in scored], float) / 10)
+        foreign = heard < np.minimum(noise / 3, gallery.noise_limit)
+        features = np.where(foreign[:, None], gallery.as_usable(features), features)
+    nearest, scores, weak = gallery.judge(features)
     columns = (
         nearest,
         scores,
         weak,
-        noise,
         gallery.outlier_probability(scores),
         decibels(1 / (noise + 1e-10) - 1).round(2),
         (features[:, CARRIER].astype(float) * np.asarray(rate_hz, float)).round(1),
     )
     names, threshold = [*gallery.names, None], gallery.threshold
-    for record, index, score, too_weak, share, probability, snr_db, carrier_hz in zip(
+    for record, index, score, too_weak, probability, snr_db, carrier_hz in zip(
         scored, *(column.tolist() for column in columns), strict=True
     ):
         if record["snr_db"] is None:
             record["snr_db"], record["carrier_offset_hz"] = snr_db, None if isnan(carrier_hz) else carrier_hz
-        elif too_weak and score > threshold and 10 ** (-record["snr_db"] / 10) < min(share / 3, gallery.noise_limit):
-            too_weak = False  # the detector heard it well, so what reads as noise is a foreign waveform
         known = score <= threshold and not too_weak
         record.update(
             decision="undecided" if too_weak else "known" if known else "unknown",
@@ -119,3 +124,4 @@ def decide(
             reason=TOO_WEAK if too_weak else None,
             **versions,
         )
+    return features

@@ -15,7 +15,7 @@ from .gallery import combine
 
 Device = Literal["auto", "cpu", "cuda"]
 
-BATCH_SAMPLES = 1 << 14  # intermediate results of a batch this size stay in a core's cache
+BATCH_SAMPLES = 1 << 15  # intermediate results of a batch this size stay in a core's cache
 SELF_TEST_TOLERANCE = 0.02  # of the threshold
 
 
@@ -26,18 +26,18 @@ class Engine(Protocol):
 
 
 class OnnxEngine:
-    def __init__(self, model: bytes) -> None:
+    def __init__(self, bundle: Bundle) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the layers are too small to share out
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(bundle.onnx, options, providers=["CPUExecutionProvider"])
+        self._step = max(1, BATCH_SAMPLES * bundle.network["reference"]["decimation"] // bundle.profile.window)
 
     def run(self, windows: Complex64Array) -> Float32Array:
         pairs = np.require(windows, np.complex64, ["C", "A"]).view(np.float32).reshape(len(windows), -1, 2)
-        step = max(1, BATCH_SAMPLES // windows.shape[1])
-        batches = [pairs[start : start + step] for start in range(0, len(pairs), step)]
+        batches = [pairs[start : start + self._step] for start in range(0, len(pairs), self._step)]
         return np.concatenate([np.asarray(self._session.run(None, {"windows": batch})[0]) for batch in batches])
 
 
@@ -86,7 +86,7 @@ def open_engine(bundle: Bundle, device: Device) -> Engine:
                 return engine
     else:
         try:
-            if passes_self_test(engine := OnnxEngine(bundle.onnx), bundle):
+            if passes_self_test(engine := OnnxEngine(bundle), bundle):
                 return engine
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise InputError(f"the bundle is damaged: its model does not run ({type(error).__name__})") from error

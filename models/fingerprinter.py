@@ -1,5 +1,6 @@
 """The one torch module that both engines run: windows in, features out."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,17 @@ from torch import Tensor, nn
 
 from . import compact, table1
 from .alignment import Aligner, Reference
+from .complex_ops import Pair
 from .measures import Equaliser, LevelMeasures, NoiseMeter, ResidualMeasures
 
 
 class Fingerprinter(nn.Module):
-    """Features are columns: the noise share, the carrier, physical measures (default method only), the embedding."""
+    """Features are columns: the noise share, the carrier, physical measures (default method only), the embedding.
 
-    adder: Tensor
+    Where there are echoes, the variances of the measures follow, and `blurs` maps each measure's column to its own.
+    """
+
+    pickers: Tensor
     rescale: Tensor
 
     def __init__(self, reference: Reference, method: str = "default", **network: Any) -> None:
@@ -24,22 +29,25 @@ class Fingerprinter(nn.Module):
         self.aligner = Aligner(reference)
         self.equaliser = Equaliser(reference)
         self.noise_meter = NoiseMeter(reference)
+        self.blurs: dict[int, int] = {}
         length = len(reference.waveform)
         if method == "psgrnn":
             self.measures = None
             self.network: nn.Module = table1.Table1CvCNN(length, **network)
             self.columns = {"embedding": (2, 2 + table1.EMBEDDING)}
         else:
-            dispersive = reference.dispersive
-            self.measures = (
-                ResidualMeasures(reference, self.equaliser.reach) if dispersive else LevelMeasures(reference)
-            )
-            self.network = compact.CompactCvCNN(length)
+            self.measures = ResidualMeasures(reference) if reference.dispersive else LevelMeasures(reference)
+            self.network = compact.CompactCvCNN(length, reference.dispersive)
             end = 2 + self.measures.count
             self.columns = {"carrier": (1, 2), "measures": (2, end), "embedding": (end, end + compact.EMBEDDING)}
-        self.width = self.columns["embedding"][1]
+            if isinstance(self.measures, ResidualMeasures):
+                kinds = self.measures.distortions
+                self.blurs = {2 + index: end + compact.EMBEDDING + index % kinds for index in range(2 * kinds)}
+        self.width = self.columns["embedding"][1] + len(set(self.blurs.values()))
         factor = reference.decimation
-        self.register_buffer("adder", torch.eye(2).repeat(factor, 1), persistent=False)
+        # A matrix product parts I from Q and decimates in one step, far quicker than a transposition does.
+        pickers = torch.eye(2 * math.gcd(length, 16)).unflatten(0, (-1, 1, 2)).expand(-1, factor, -1, -1).flatten(0, 2)
+        self.register_buffer("pickers", torch.stack([pickers[:, 0::2], pickers[:, 1::2]]), persistent=False)
         self.register_buffer("rescale", torch.tensor([factor, 1 / factor, *[1] * (self.width - 2)]), persistent=False)
 
     def forward(self, windows: Tensor) -> Tensor:
@@ -47,27 +55,33 @@ class Fingerprinter(nn.Module):
         features = self.measure(self.decimated(windows))
         return features if self.reference.decimation == 1 else features * self.rescale
 
-    def decimated(self, windows: Tensor) -> Tensor:
-        factor, length = self.reference.decimation, len(self.reference.waveform)
-        return windows if factor == 1 else windows[:, : length * factor].reshape(-1, length, 2 * factor) @ self.adder
+    def decimated(self, windows: Tensor) -> Pair:
+        length = len(self.reference.waveform)
+        rows = windows[:, : length * self.reference.decimation].reshape(-1, self.pickers.shape[1])
+        return Pair(*((rows @ picker).reshape(-1, length) for picker in self.pickers))
 
-    def measure(self, windows: Tensor) -> Tensor:
+    def measure(self, windows: Pair) -> Tensor:
         """Features of windows that are already decimated, with the noise and carrier as they are at that rate."""
         received, baseband, carrier = self.aligner(windows)
         if self.reference.dispersive:
             baseband, carrier = self.equaliser.refine(baseband, carrier)
-        amplitude = torch.sqrt(baseband.power() + 1e-12)
-        fit = self.equaliser(baseband)
-        columns = [self.noise_meter(amplitude, fit), carrier]
+        strength = baseband.power()
+        amplitude = strength.sqrt()
+        slope = amplitude[:, 1:] - amplitude[:, :-1]
+        columns, variances = [self.noise_meter(baseband, strength, slope), carrier], []
         if self.measures is None:
             channels = torch.stack(list(received), 1)
+        elif self.reference.dispersive:
+            amounts, *variances = self.measures(baseband, fit := self.equaliser(baseband))
+            columns.append(amounts)
+            channels = compact.echoed_views(fit)
         else:
-            columns.append(self.measures(baseband, amplitude, fit))
-            channels = compact.views(baseband, amplitude, fit if self.reference.dispersive else None)
+            columns.append(self.measures(baseband, strength, amplitude))
+            channels = compact.views(baseband, amplitude, slope)
         if not self.half_precision:
-            return torch.cat([*columns, self.network(channels)], 1)
-        with torch.autocast(windows.device.type, torch.float16):
-            return torch.cat([*columns, self.network(channels).float()], 1)
+            return torch.cat([*columns, self.network(channels), *variances], 1)
+        with torch.autocast(carrier.device.type, torch.float16):
+            return torch.cat([*columns, self.network(channels).float(), *variances], 1)
 
     def describe(self) -> dict[str, Any]:
         """With `weights`, all that `rebuild` needs."""

@@ -7,6 +7,7 @@ import numpy as np
 from ..signals.arrays import BoolArray, Float32Array, FloatArray, IntArray
 from ..signals.errors import InputError
 from .gallery import ALLOWANCE, CARRIER, NOISE, Gallery, combine
+from .modes import with_modes
 from .weibull import fit_weibull, weibull_quantile
 
 FOLDS = 4  # consecutive in time; the network never trains on the last
@@ -16,6 +17,7 @@ STRAY_DISTANCE = 4.0  # times the usual
 LEAST_CARRIER_SPREAD = 3e-4  # cycles per sample
 UNSEEN_SPREAD = 0.2  # how much strangers may differ in directions in which the known emitters do not
 CARRIER_SLACK = 9.0  # one dimension swings far more about its median than a block of thirty does
+ECHOED_EMBEDDING_SLACK = 3.0  # unlike the measures, the network cannot say how far a burst's echoes mislead it
 OWN_SPREAD = 0.25  # how far an emitter's own spread counts against the pooled one
 FEW_BURSTS = 10
 CAUTION = 1.5  # the threshold rises by this over the number of bursts
@@ -31,6 +33,7 @@ class Examples:
     features: Float32Array
     noisier: Float32Array  # (levels, bursts, features): the same bursts with more and more noise
     nuisance: Float32Array  # (any, features): changes that say nothing about the sender
+    blurs: dict[int, int]  # for a feature whose variance differs from burst to burst, the column that holds it
 
 
 def find_strays(features: Float32Array, labels: IntArray) -> BoolArray:
@@ -56,7 +59,7 @@ def find_misfits(gallery: Gallery, features: Float32Array, labels: IntArray) -> 
     """Bursts that score far outside their own emitter, or outside it and much nearer another."""
     own, least = np.zeros((2, len(labels)))
     for part in gallery.in_parts(len(labels)):
-        scores = combine(gallery.evidence(features[part]))
+        scores = combine(gallery.evidence(features[part]))[:, : len(gallery.names)]  # a stray may be its own mode
         own[part], least[part] = scores[np.arange(len(scores)), labels[part]], scores.min(axis=1)
     usual = float(np.median(own))
     return (own > 2 * STRAY_DISTANCE * usual) | (own > np.maximum(STRAY_DISTANCE * usual, 2 * least))
@@ -89,13 +92,21 @@ def _geometry(examples: Examples, rows: BoolArray, columns: dict[str, tuple[int,
     residuals = features - centroids[labels]
     edges = np.cumsum([0, *(stop - start for start, stop in columns.values())])
     transform = np.zeros((features.shape[1], edges[-1]))
+    blur = np.zeros_like(transform)
     for (start, stop), edge in zip(columns.values(), edges, strict=False):
         part = np.s_[:, start:stop]
-        block = _whitening(residuals[part], centroids[part], examples.nuisance[part].astype(float))
+        if start in examples.blurs:
+            sources = [examples.blurs[column] for column in range(start, stop)]
+            usual = np.median(features[:, sources], axis=0)
+            blur[sources, edge + np.arange(stop - start)] = 1 / usual
+            block = np.diag((residuals[part] ** 2 * usual / features[:, sources] + 1e-12).mean(axis=0) ** -0.5)
+        else:
+            block = _whitening(residuals[part], centroids[part], examples.nuisance[part].astype(float))
         transform[start:stop, edge : edge + stop - start] = block
     return Gallery(
         *(examples.names, centroids, centroids, np.bincount(labels), np.ones(classes), np.ones(classes)),
         *(centroids.mean(axis=0), transform, edges, np.zeros(1), np.ones((1, len(columns)))),
+        blur=blur if examples.blurs else blur[:0],
     )
 
 
@@ -128,6 +139,7 @@ def fit_gallery(
     gallery = _geometry(examples, np.ones(len(labels), bool), columns)
     usual = np.median(squares[:, bursts, labels], axis=1) + 1e-3
     usual[0] = CARRIER_SLACK * usual[0] + (2 * carrier_drift * gallery.transform[CARRIER, 0]) ** 2
+    usual[-1] *= ECHOED_EMBEDDING_SLACK if examples.blurs else 1
     own_noisier[:, 0] += usual[0] / CARRIER_SLACK  # noise matters to the carrier only once it rivals drift
     gallery = _with_noise_allowance(gallery, versions[:, :, NOISE], np.median(own_noisier, axis=2))
     squares /= usual[:, None, None] * gallery.growth(examples.features[:, NOISE]) ** ALLOWANCE
@@ -140,7 +152,16 @@ def fit_gallery(
     gallery = replace(
         gallery, scales=scales, transform=gallery.transform / np.repeat(np.sqrt(usual), np.diff(gallery.blocks))
     )
-    return calibrated(gallery, combine(squares / scales**2).min(axis=1), false_unknown_rate, caution=CAUTION)
+    scores = combine(squares / scales**2).min(axis=1)
+    gallery = calibrated(gallery, scores, false_unknown_rate, CAUTION)
+    if examples.blurs:
+        return gallery  # one room's echoes would pass for modes
+    for fold in np.unique(examples.folds):
+        held = examples.folds == fold
+        others = with_modes(gallery, examples.features[~held], labels[~held])
+        to_modes = combine(others.evidence(examples.features[held]))[:, len(examples.names) :]
+        scores[held] = np.minimum(scores[held], to_modes.min(axis=1, initial=np.inf))
+    return calibrated(with_modes(gallery, examples.features, labels), scores, false_unknown_rate, CAUTION)
 
 
 def _with_noise_allowance(gallery: Gallery, noise: FloatArray, squares: FloatArray) -> Gallery:

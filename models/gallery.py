@@ -1,7 +1,8 @@
 """The known emitters, and the extreme-value rejector that says when a burst is none of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,10 @@ class Gallery:
     weibull_scale: float = 1.0
     threshold: float = 1.0
     version: int = 1
+    modes: FloatArray = field(default_factory=lambda: np.zeros((0, 0)))  # (modes, features), from their centroids
+    mode_owners: IntArray = field(default_factory=lambda: np.zeros(0, int))
+    # (features, dimensions), or empty: how much a burst's own echoes add to the usual variance of each dimension.
+    blur: FloatArray = field(default_factory=lambda: np.zeros((0, 0)))
 
     def project(self, features: Float32Array) -> Float32Array:
         return np.matmul(features - self._origin, self._transform)
@@ -67,29 +72,52 @@ class Gallery:
     def points(self) -> Float32Array:
         return self.project(self.centroids.astype(np.float32))
 
-    def squared_distances(self, points: Float32Array, others: Float32Array) -> FloatArray:
-        """Shapes: (bursts, dimensions), (others, dimensions) -> (blocks, bursts, others)."""
+    @cached_property
+    def owners(self) -> IntArray:
+        """The emitter of each centre: the centroids, then the modes."""
+        return np.concatenate([np.arange(len(self.names)), self.mode_owners])
+
+    @cached_property
+    def _centres(self) -> Float32Array:
+        modes = self.centroids[self.mode_owners] + self.modes if len(self.modes) else self.centroids[:0]
+        return self.project(np.concatenate([self.centroids, modes]).astype(np.float32))
+
+    def squared_distances(
+        self, points: Float32Array, others: Float32Array, weights: FloatArray | None = None
+    ) -> FloatArray:
+        """Shapes: (bursts, dimensions), (others, dimensions), (bursts, dimensions) -> (blocks, bursts, others)."""
         # Centroids can lie hundreds of units apart, where float32 would lose the difference.
         here, there = points.astype(float), others.astype(float)
         squares = np.empty((len(self.blocks) - 1, len(here), len(there)))
-        for block, (start, stop) in enumerate(zip(self.blocks, self.blocks[1:], strict=False)):
+        for block, (start, stop) in enumerate(pairwise(self.blocks.tolist())):
             a, b = here[:, start:stop], there[:, start:stop]
-            squares[block] = np.vecdot(a, a)[:, None] + np.vecdot(b, b) - 2 * a @ b.T
+            if weights is None:
+                squares[block] = np.vecdot(a, a)[:, None] + np.vecdot(b, b) - 2 * a @ b.T
+            else:
+                own = weights[:, start:stop]
+                squares[block] = np.vecdot(weighted := a * own, a)[:, None] + own @ (b * b).T - 2 * weighted @ b.T
         return np.maximum(squares, 0, out=squares)
 
     def growth(self, noise: FloatArray) -> FloatArray:
         """Shapes: (bursts,) -> (blocks, bursts, 1)."""
         return np.array([np.interp(noise, self.noise_levels, column) for column in self.noise_growth.T])[:, :, None]
 
+    def squares_to(self, features: Float32Array, points: Float32Array) -> FloatArray:
+        """Squared distances with each burst's noise and echoes allowed for. Shape: (blocks, bursts, points)."""
+        weights = 1 / (features @ self.blur + ~self.blur.any(axis=0)) if self.blur.size else None
+        squares = self.squared_distances(self.project(features), points, weights)
+        squares /= self.growth(features[:, NOISE]) ** ALLOWANCE
+        return squares
+
     def evidence(self, features: Float32Array) -> FloatArray:
-        """Squared distance to each emitter, with noise allowed for. Shape: (blocks, bursts, emitters)."""
-        squares = self.squared_distances(self.project(features), self.points)
-        squares /= self.growth(features[:, NOISE]) ** ALLOWANCE * self.scales**2
-        return squares if (self.shapes == 1).all() else squares**self.shapes
+        """Squared distance to each centre, in its emitter's own spread. Shape: (blocks, bursts, centres)."""
+        squares = self.squares_to(features, self._centres)
+        squares /= self.scales[self.owners] ** 2
+        return squares if (self.shapes == 1).all() else squares ** self.shapes[self.owners]
 
     def in_parts(self, count: int) -> list[slice]:
         """Slices of `count` bursts whose distances to every emitter stay small enough to hold."""
-        step = max(1, MAX_PAIRS // max(1, len(self.names)))
+        step = max(1, MAX_PAIRS // max(1, len(self.owners)))
         return [slice(start, start + step) for start in range(0, count, step)]
 
     def judge(self, features: Float32Array) -> Verdicts:
@@ -107,7 +135,17 @@ class Gallery:
             forgiven = evidence[:, faded] / self.growth(noise[faded]) ** (2 - ALLOWANCE)
             margin = np.where(weak[faded], 2, 1)
             weak[faded] = (combine(forgiven).min(axis=1) <= margin * self.threshold) | (noise[faded] > HOPELESS)
-        return Verdicts(scores.argmin(axis=1), score, weak)
+        return Verdicts(self.owners[scores.argmin(axis=1)], score, weak)
+
+    @property
+    def usable_noise(self) -> float:
+        return 0.999 * min(self.noise_limit, HOPELESS)
+
+    def as_usable(self, features: Float32Array) -> Float32Array:
+        """The features of bursts that are known to be strong enough, whatever their noise reads."""
+        features = features.copy()
+        features[:, NOISE : NOISE + 1] = np.minimum(features[:, NOISE : NOISE + 1], self.usable_noise)
+        return features
 
     def shape_scores(self, features: Float32Array) -> FloatArray | None:
         """Scores with the carrier, the first block, left out. None where the network itself sees the carrier."""
@@ -165,10 +203,10 @@ class Gallery:
         return self.keeping([row != gone for row in range(len(self.names))])
 
     def keeping(self, kept: list[bool]) -> "Gallery":
-        columns = {
-            field: getattr(self, field)[np.array(kept, bool)]
-            for field in ("centroids", "anchors", "counts", "scales", "shapes")
-        }
+        rows = np.array(kept, bool)
+        columns = {name: getattr(self, name)[rows] for name in ("centroids", "anchors", "counts", "scales", "shapes")}
+        modes = rows[self.mode_owners]
+        columns |= {"modes": self.modes[modes], "mode_owners": (rows.cumsum() - 1)[self.mode_owners[modes]]}
         names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
         return replace(self, names=names, version=self.version + 1, **columns)
 

@@ -170,7 +170,7 @@ class Model:
         records = [record for job in jobs for record in job.batch.records]
         scored = [job.batch.windows.reasons.count(None) for job in jobs]
         rates_hz = np.repeat([job.batch.rate_hz or np.nan for job in jobs], scored)
-        decide(records, windows.reasons, features, rates_hz, self.gallery, self.bundle.model_version)
+        features = decide(records, windows.reasons, features, rates_hz, self.gallery, self.bundle.model_version)
         self._metrics.batch_size.observe(len(records))
         self._metrics.count_decisions([record for job in jobs if job.counted for record in job.batch.records])
         done = 0

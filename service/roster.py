@@ -28,7 +28,8 @@ class ConflictError(InputError):
 
 async def features_of(model: Model, examples: Sequence[Example]) -> Float32Array:
     windows = Windows.join([example.windows(model.bundle.profile) for example in examples])
-    return await model.submit(Batch([{"snr_db": None} for _ in examples], windows, None), counted=False)
+    batch = Batch([{"snr_db": None} for _ in examples], windows, None)
+    return model.gallery.as_usable(await model.submit(batch, counted=False))  # they were judged when they were saved
 
 
 class Roster:

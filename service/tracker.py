@@ -124,8 +124,8 @@ class Tracker:
     def _match(self, gallery: Gallery, features: Float32Array) -> Group | None:
         if not self._rows:
             return None
-        squares = gallery.squared_distances(gallery.project(features[None]), self._points)
-        scores = combine(squares * self._weights.T[:, None] / gallery.growth(features[:1]))[0] / gallery.threshold
+        squares = gallery.squares_to(features[None], self._points)
+        scores = combine(squares * self._weights.T[:, None])[0] / gallery.threshold
         close = np.flatnonzero(scores <= JOIN).tolist()
         # A lone burst's group has a wide reach, and must not lure bursts from one that is gathering evidence.
         best = min(close, key=lambda row: scores[row] + 0.5 / len(self._rows[row].features), default=None)

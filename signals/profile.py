@@ -13,6 +13,7 @@ from .arrays import Complex64Array, Float32Array, IntArray, power, slices
 from .detection.burst import BLOCK, CUT_SHORT, OVERLAP, Burst, rising_edges
 from .detection.collisions import has_level_step
 from .detection.detector import Spacing, require_finite
+from .dropouts import without_dropouts
 from .errors import InputError
 from .pulses import find_pulses
 from .tuner import Band
@@ -120,7 +121,7 @@ class Profile:
                 burst.flaw = None if has_signal else NO_SIGNAL
             return self.windows(bursts)
         reasons = [None if has_signal else NO_SIGNAL for has_signal in alive.tolist()]
-        return Windows(rows[alive] if NO_SIGNAL in reasons else rows, alive.astype(int), reasons)
+        return Windows(without_dropouts(rows[alive] if NO_SIGNAL in reasons else rows), alive.astype(int), reasons)
 
     def _packet_window(self, burst: Burst) -> Complex64Array | str:
         first = burst.lead - self.lead

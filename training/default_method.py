@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..models.complex_ops import Pair
 from ..models.fingerprinter import Fingerprinter, as_tensor
 from ..signals.arrays import IntArray
 from ..signals.profile import Windows
@@ -45,7 +46,7 @@ def fit_default(module: Fingerprinter, windows: Windows, labels: IntArray, run: 
     sizes = torch.tensor(np.unique(window_labels, return_counts=True)[1], device=run.device)
     offsets = sizes.cumsum(0) - sizes
     with torch.no_grad():
-        noise = module.eval().measure(torch.view_as_real(baseband[:: -(-len(baseband) // 256)]))[:, 0].median()
+        noise = module.eval().measure(Pair.of(baseband[:: -(-len(baseband) // 256)]))[:, 0].median()
     real_groups = min(len(sizes), GROUPS // 2)
     first, last = module.columns["embedding"]
 
@@ -64,7 +65,7 @@ def fit_default(module: Fingerprinter, windows: Windows, labels: IntArray, run: 
             batch = other_channel(batch, module.reference)
             extra_noise = (2 * noise + 0.03) * torch.rand(GROUPS, MEMBERS, 1, device=run.device) ** 4
             batch = with_noise(batch if module.reference.dispersive else clipped(batch), extra_noise)
-            embeddings = module.measure(torch.view_as_real(batch.flatten(0, 1)))[:, first:last]
+            embeddings = module.measure(Pair.of(batch.flatten(0, 1)))[:, first:last]
             loss = prototype_loss(embeddings.unflatten(0, (GROUPS, MEMBERS)))
             optimiser.zero_grad()
             loss.backward()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..models.alignment import Reference
+from ..models.alignment import EARLY_TAPS, Reference
 from ..signals import ofdm
 from ..signals.arrays import Complex64Array, power
 
@@ -66,10 +66,14 @@ def _decimation(windows: Complex64Array) -> int:
 
 
 def _wifi_preamble(mean: np.ndarray, lead: int, period: int) -> np.ndarray:
-    """The standard's own preamble if that is what `mean` holds, since `mean` has the training day's echoes in it."""
+    """The standard's own preamble if that is what `mean` holds, since `mean` has the training day's echoes in it.
+
+    Either comes EARLY_TAPS early, so that the equaliser needs only delays, which are known to the window's end.
+    """
     shifts = lead + np.arange(-32, 33)
     copies = ofdm.preamble((np.arange(len(mean)) - shifts[:, None]) * ofdm.SHORT_PERIOD_S / period)
-    best = int(np.clip(np.abs(copies.conj() @ mean).argmax() + 1, 7, len(shifts) - 8))  # echoes come late
-    nearby = copies[best - 7 : best + 8].T
+    best = int(np.clip(np.abs(copies.conj() @ mean).argmax(), 7, len(shifts) - 9))
+    nearby = copies[best - 7 : best + 9].T
     unexplained = mean - nearby @ np.linalg.lstsq(nearby, mean, rcond=1e-3)[0]
-    return copies[best] if power(unexplained).sum() < 0.05 * power(mean).sum() else mean
+    standard = power(unexplained).sum() < 0.05 * power(mean).sum()
+    return copies[best - EARLY_TAPS] if standard else np.pad(mean[EARLY_TAPS:], (0, EARLY_TAPS), mode="edge")

@@ -141,7 +141,8 @@ def examples_of(module: Fingerprinter, data: Dataset) -> Examples:
     if module.reference.dispersive:
         echoed = _burst_features(module, data, change=lambda x: other_channel(x, module.reference))
         nuisance += 1.4 * (echoed - features)
-    return Examples(data.names, data.labels, (data.time_shares() * FOLDS).astype(int), features, noisier, nuisance)
+    folds = (data.time_shares() * FOLDS).astype(int)
+    return Examples(data.names, data.labels, folds, features, noisier, nuisance, module.blurs)
 
 
 def _paper_gallery(module: Fingerprinter, softmax: nn.Module, seen: Dataset) -> Gallery:

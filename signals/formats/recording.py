@@ -11,7 +11,7 @@ from ..tuner import Band
 from .samples import SampleFormat
 
 CHUNK_SAMPLES = 1 << 18
-CUT_BATCH_SAMPLES = 1 << 16  # larger batches of rows fall out of the cache
+CUT_BATCH_SAMPLES = 1 << 17  # larger batches of rows fall out of the cache
 
 
 @dataclass(frozen=True)

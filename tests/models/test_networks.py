@@ -34,7 +34,7 @@ def test_the_engines_agree(wifi, device, count):
     bundle = Bundle.load(wifi / "model.bundle")
     windows = np.concatenate([np.load(path) for path in sorted(wifi.glob("test/*/*.npy"))])[:count]
     first, second = (
-        bundle.gallery.judge(own.run(windows)) for own in (OnnxEngine(bundle.onnx), torch_engine(bundle, device))
+        bundle.gallery.judge(own.run(windows)) for own in (OnnxEngine(bundle), torch_engine(bundle, device))
     )
     assert (first.nearest == second.nearest).all()
     assert first.score == pytest.approx(second.score, abs=0.01)

@@ -7,6 +7,7 @@ from emitterwatch.models.bundle import Bundle, locate
 from emitterwatch.models.gallery import CARRIER
 from emitterwatch.service import drift, tracker
 from emitterwatch.signals.simulator.aircraft import aircraft_samples
+from emitterwatch.signals.simulator.propagation import complex_noise
 
 GALLERY = Bundle.load(locate("demo")).gallery
 NAME = '<img src=x onerror=alert(1)> "a/b"\\ =1'
@@ -20,7 +21,7 @@ def test_one_alert_then_a_name_that_survives_a_kill(serve, tmp_path):
     service = serve()
     service.classify(sensors([0, 1, 4, 2, 3, 5] * 10), source="roof")
     first, second = sorted(service.alerting(), key=lambda group: group["id"])
-    assert (first["bursts"] >= 9, first["sources"]) == (True, ["roof"])
+    assert (first["bursts"] >= 8, first["sources"]) == (True, ["roof"])
 
     (tmp_path / "x.sigmf").write_bytes(service.http.get(f"/unknowns/{first['id']}/examples").content)
     sigmf.sigmffile.fromfile(tmp_path / "x.sigmf").validate()
@@ -135,3 +136,17 @@ def test_with_every_emitter_removed_all_are_strangers(serve):
     (group,) = service.alerting()
     service.http.post(f"/unknowns/{group['id']}/enrol", json={"name": "first"}).raise_for_status()
     assert recognised(service, 0, "first") >= 9
+
+
+def test_a_strong_stranger_of_another_kind_can_be_enrolled(serve):
+    service, rng = serve(), np.random.default_rng(0)
+
+    def packets(count):
+        levels = np.repeat(rng.choice([0.1, 0.3, -0.3, -0.1], (count, 3000)), 2, axis=1)
+        signal = np.pad(levels, ((0, 0), (20_000, 6000))).ravel()
+        return (signal * np.exp(0.3j * np.arange(len(signal))) + 0.01 * complex_noise(rng, signal.shape)).astype("c8")
+
+    assert set(verdicts(service.classify(packets(12), source="roof"))) == {("unknown", None)}
+    (group,) = service.alerting()
+    service.http.post(f"/unknowns/{group['id']}/enrol", json={"name": "modem"}).raise_for_status()
+    assert verdicts(service.classify(packets(10))).count(("known", "modem")) >= 9

@@ -29,7 +29,7 @@ class Recipe:
 @torch.no_grad()
 def network_input(module: Fingerprinter, windows: Complex64Array, device: str) -> Tensor:
     """Unit-power I and Q rows with the carrier left in. Shape: (windows, 2, samples)."""
-    return torch.stack(list(module.aligner(as_tensor(windows).to(device)).received), 1)
+    return torch.stack(list(module.aligner(module.decimated(as_tensor(windows).to(device))).received), 1)
 
 
 def learning_rate(epoch: int, epochs: int) -> float:
