@@ -40,7 +40,12 @@ def alerts(gallery, features, senders):
             tracker.accept(gallery.names[nearest])
             continue
         before = tracker.alerts
-        tracker.observe(gallery, row, {"nearest": "", "source": "", "carrier_offset_hz": 0, "snr_db": 0}, 0.0)
+        tracker.observe(
+            gallery,
+            row,
+            {"nearest": "", "source": "", "carrier_offset_hz": 0, "snr_db": 0, "outlier_score": score},
+            0.0,
+        )
         raised[sender] += [heard[sender]] * (tracker.alerts - before)
     return raised
 

@@ -15,9 +15,11 @@ COVERED = 0.5  # of the threshold: a burst that scores lower needs no mode
 def with_modes(gallery: Gallery, features: Float32Array, labels: IntArray) -> Gallery:
     """Add centres where an emitter's bursts lie far from its centroid, greedily by how much score each explains.
 
-    A mode keeps its emitter's carrier, so that a neighbour's burst in the wrong folder does not become one.
+    A neighbour's burst in the wrong folder must not become one. So a mode keeps its emitter's carrier, and where
+    carriers do not tell emitters apart, it needs two bursts.
     """
     offsets, owners = [np.zeros((0, features.shape[1]))], []
+    carriers_vouch = np.median(gallery.squared_distances(gallery.points, gallery.points)[0]) > 1
     for label, centroid in enumerate(gallery.centroids):
         own = features[labels == label]
         unexplained = _scores(gallery, own, centroid[None], label)[:, 0]
@@ -26,11 +28,12 @@ def with_modes(gallery: Gallery, features: Float32Array, labels: IntArray) -> Ga
         candidates[:, CARRIER] = centroid[CARRIER]
         pairs = _scores(gallery, own, candidates, label)
         for _ in range(MOST_MODES if len(own) else 0):
+            members = pairs < unexplained.clip(max=gallery.threshold)[:, None]
             gains = (unexplained[:, None] - pairs.clip(COVERED * gallery.threshold)).clip(0).sum(axis=0)
-            members = pairs[:, gains.argmax()] < unexplained.clip(max=gallery.threshold)
-            if not (gains.any() and members.any()):
+            gains *= members.sum(axis=0) >= (1 if carriers_vouch else 2)
+            if not gains.any():
                 break
-            mode = candidates[members].mean(axis=0, keepdims=True)
+            mode = candidates[members[:, gains.argmax()]].mean(axis=0, keepdims=True)
             offsets.append(mode - centroid)
             owners.append(label)
             unexplained = np.minimum(unexplained, _scores(gallery, own, mode, label)[:, 0])

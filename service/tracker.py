@@ -19,13 +19,16 @@ MAX_SOURCES = 16
 
 # Scores, as multiples of the gallery's threshold.
 JOIN = 1.2  # from a burst to its group
-FAR = 1.3  # from a group's centre to every known emitter: no tail gathers that far out
+RELATIVE_JOIN = 0.5  # the same, as a share of the burst's own score: far out, scatter is wider
+FAR = 1.2  # from a group's centre to every known emitter: no tail gathers that far out
 NEAR = 0.6  # the same, for a group with too large a share of the traffic to be a tail
 MERGE = 1.3  # from a group's centre to an established group, whose tail it then is
-RELATIVE_MERGE = 0.6  # the same, as a share of the way to the nearest known emitter: far out, scatter is wider
-RARITY = 0.4  # added to FAR for each tenfold that a group is rarer than one burst in ten
+RELATIVE_MERGE = 0.65  # the same, as a share of the way to the nearest known emitter
+RARITY = 0.3  # added to FAR for each tenfold that a group is rarer than one burst in ten
 SAME_SHIFT = 0.5
-MIN_SHARE = 0.45
+LEAST_SPREAD = 0.4  # of an established group, against a known emitter's
+# A near group's least share of its neighbour's traffic, over so many bursts. A drifting emitter's rejects reach half.
+SHARES = {EVIDENCE: 0.85, 4 * EVIDENCE: 0.62}
 
 State = Literal["pending", "alerting", "dismissed", "shifted"]
 
@@ -43,7 +46,7 @@ class Group:
     nearest: str | None = None
     features: deque[Float32Array] = field(default_factory=lambda: deque(maxlen=KEPT_FEATURES))
     # For each of its latest bursts, the burst's place among all that the tracker has seen.
-    turns: deque[int] = field(default_factory=lambda: deque(maxlen=EVIDENCE))
+    turns: deque[int] = field(default_factory=lambda: deque(maxlen=max(SHARES)))
 
     def facts(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("features", "turns")}
@@ -86,7 +89,7 @@ class Tracker:
         self._turn += 1
         if self._projected_with is not gallery.transform:
             self._index(gallery)
-        group = self._match(gallery, features) or self._found(gallery, now)
+        group = self._match(gallery, features, record["outlier_score"] or 0.0) or self._found(gallery, now)
         group.bursts, group.last_seen, group.nearest = group.bursts + 1, now, record["nearest"]
         group.features.append(features.copy())
         group.turns.append(self._turn)
@@ -121,12 +124,14 @@ class Tracker:
     def _scores(self, gallery: Gallery, point: Float32Array, others: Float32Array) -> FloatArray:
         return combine(gallery.squared_distances(point[None], others))[0] / gallery.threshold
 
-    def _match(self, gallery: Gallery, features: Float32Array) -> Group | None:
+    def _match(self, gallery: Gallery, features: Float32Array, score: float) -> Group | None:
         if not self._rows:
             return None
         squares = gallery.squares_to(features[None], self._points)
         scores = combine(squares * self._weights.T[:, None])[0] / gallery.threshold
-        close = np.flatnonzero(scores <= JOIN).tolist()
+        pending = np.array([group.state == "pending" for group in self._rows])
+        reach = np.where(pending, max(JOIN, RELATIVE_JOIN * score / gallery.threshold), JOIN)
+        close = np.flatnonzero(scores <= reach).tolist()
         # A lone burst's group has a wide reach, and must not lure bursts from one that is gathering evidence.
         best = min(close, key=lambda row: scores[row] + 0.5 / len(self._rows[row].features), default=None)
         return None if best is None else self._rows[best]
@@ -173,11 +178,11 @@ class Tracker:
     def _receiver_shifted(self, gallery: Gallery, group: Group, point: Float32Array) -> bool:
         """Whether most known emitters fell silent just as groups appeared, each displaced from one in the same way."""
         last_turns = np.array([self._accepted.get(name, [-1])[-1] for name in gallery.names])
-        silent = gallery.points[last_turns < group.turns[0]]
-        heard = int((last_turns >= group.turns[0]).sum())
+        since = list(group.turns)[-EVIDENCE:][0]
+        silent, heard = gallery.points[last_turns < since], int((last_turns >= since).sum())
         if len(silent) < max(2, heard):
             return False
-        recent = [row for row, other in enumerate(self._rows) if other.turns and other.turns[-1] >= group.turns[0]]
+        recent = [row for row, other in enumerate(self._rows) if other.turns and other.turns[-1] >= since]
         needed = max(2, (int((last_turns >= 0).sum()) + 1) // 2)
         for origin in silent[np.argsort(self._scores(gallery, point, silent))[:16]]:
             # An offset between two estimates is twice as uncertain as either.
@@ -204,15 +209,18 @@ def _place(gallery: Gallery, group: Group) -> tuple[Float32Array, FloatArray]:
     spread = np.ones(len(gallery.blocks) - 1)
     if group.state != "pending":
         squares = gallery.squared_distances(gallery.project(np.array(group.features)), point[None])
-        spread = squares.mean(axis=(1, 2)).clip(1, MAX_WIDTH**2)
+        spread = squares.mean(axis=(1, 2)).clip(LEAST_SPREAD, MAX_WIDTH**2)
     return point, 1 / (spread * (1 + 1 / len(group.features)))
 
 
 def _stands_apart(score: float, group: Group, neighbour_turns: deque[int] | tuple[()]) -> bool:
     """Among enough bursts, a known emitter's wildest few can gather anywhere, so a rare group must be further out."""
-    one_in = float(np.median(np.diff(group.turns)))
+    one_in = float(np.median(np.diff(group.turns)[1 - EVIDENCE :]))
     early = len(group.turns) < EVIDENCE
     if score > FAR + RARITY * (max(0.0, np.log10(one_in / 10)) + early):
         return True
-    meanwhile = sum(turn > group.turns[0] for turn in neighbour_turns)
-    return not early and score > NEAR and EVIDENCE / (EVIDENCE + meanwhile) >= MIN_SHARE
+    return score > NEAR and any(
+        count >= share * (count + sum(turn > group.turns[-count] for turn in neighbour_turns))
+        for count, share in SHARES.items()
+        if count <= len(group.turns)
+    )

@@ -21,7 +21,7 @@ def test_one_alert_then_a_name_that_survives_a_kill(serve, tmp_path):
     service = serve()
     service.classify(sensors([0, 1, 4, 2, 3, 5] * 10), source="roof")
     first, second = sorted(service.alerting(), key=lambda group: group["id"])
-    assert (first["bursts"] >= 8, first["sources"]) == (True, ["roof"])
+    assert (first["bursts"] >= 9, first["sources"]) == (True, ["roof"])
 
     (tmp_path / "x.sigmf").write_bytes(service.http.get(f"/unknowns/{first['id']}/examples").content)
     sigmf.sigmffile.fromfile(tmp_path / "x.sigmf").validate()
@@ -81,7 +81,7 @@ def test_a_borrowed_address_is_a_mismatch_and_aircraft_are_not_strangers(serve):
 
 def hear(watcher, features):
     return watcher.observe(
-        GALLERY, features.astype(np.float32), dict.fromkeys(("nearest", "source", "snr_db", "carrier_offset_hz")), 0
+        GALLERY, features.astype(np.float32), dict.fromkeys(("nearest", "outlier_score", "source", "snr_db", "carrier_offset_hz")), 0
     )
 
 
