@@ -28,3 +28,4 @@ shipped: install
 	$(BIN)/emitterwatch train build/simulated/demo --out models/shipped/demo.bundle --device cpu
 	$(BIN)/emitterwatch simulate build/simulated/adsb --frames --emitters 30 --bursts 60
 	$(BIN)/emitterwatch train build/simulated/adsb --profile adsb --no-gallery --out models/shipped/adsb.bundle --device cpu
+	$(BIN)/emitterwatch train-modulation --out models/shipped/modulation.svm

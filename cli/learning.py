@@ -178,24 +178,29 @@ def enrol(
 
 
 def experiment(
-    name: Annotated[str, Argument(help="ablations, snr, days or receivers")],
+    name: Annotated[str, Argument(help="PSGRNN's ablations, snr, days or receivers; or modulation")],
     out: Annotated[Path, Option(help="A folder for the tables and plots")] = Path("results"),
     wisig: Annotated[Path | None, Option(help="A real WiSig file, for days and receivers")] = None,
     width: Width = 0.25,
     epochs: Annotated[int, Option(min=1)] = 30,
+    bursts: Annotated[int, Option(min=3, help="For modulation: of each class at each SNR")] = 60,
     seed: opt.Seed = 100,
     device: opt.Device = opt.DeviceChoice.auto,
 ) -> None:
-    """Repeat an experiment of the PSGRNN paper, beside the default method."""
+    """Repeat an experiment of the PSGRNN paper, beside the default method, or those of the PSO-SVM paper."""
     from ..signals.errors import require_extra
 
     require_extra("train", "torch", "matplotlib", "sklearn")
     from ..models.engines import choose_device
     from ..training.loop import Run
+    from ..training.modulation.experiments import run_experiments
     from ..training.psgrnn.experiments import Lab, experiment_named
     from ..training.psgrnn.method import Recipe
 
     with Progress(name) as progress:
-        run = Run(seed, choose_device(device.value), progress=progress.update)
-        experiment_named(name)(Lab(out / name, run, Recipe(width, epochs), wisig))
+        if name == "modulation":
+            run_experiments(out / name, bursts, epochs, seed, progress.update)
+        else:
+            run = Run(seed, choose_device(device.value), progress=progress.update)
+            experiment_named(name)(Lab(out / name, run, Recipe(width, epochs), wisig))
     note(f"wrote tables and plots to {out / name}")

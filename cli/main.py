@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from . import doctor, inspecting, learning, live
+from . import doctor, inspecting, learning, live, modulation
 
 app = typer.Typer(
     help="Tell which known radio transmitter sent each burst, or that it is a stranger.",
@@ -23,6 +23,8 @@ for command in (
     learning.evaluate,
     inspecting.classify,
     learning.enrol,
+    modulation.modulation,
+    modulation.train_modulation,
     live.serve,
     doctor.doctor,
     learning.experiment,

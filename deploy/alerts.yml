@@ -6,7 +6,10 @@ groups:
         expr: max_over_time(emitterwatch_unknown_emitter[30s]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A stranger is transmitting: group {{ $labels.group }}. Name or dismiss it on the live page."
+          summary: >-
+            A stranger is transmitting: group {{ $labels.group }}, modulation {{ $labels.modulation }}
+            {{- if ne $labels.symbol_rate_hz "0" }} at {{ $labels.symbol_rate_hz }} Bd{{ end }}.
+            Name or dismiss it on the live page.
       - alert: IdentityMismatch
         expr: emitterwatch_mismatched_ids > 0
         labels: {severity: warning}

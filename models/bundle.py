@@ -68,15 +68,7 @@ class Bundle:
         return buffer.getvalue()
 
     def save(self, path: Path) -> None:
-        """Replace `path` in one step, so that a crash cannot leave half a bundle."""
-        with naming(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial = path.with_name(f".{path.name}.{os.getpid()}")
-            with partial.open("wb") as file:
-                file.write(self.to_bytes())
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
+        write_whole(path, self.to_bytes())
 
     @staticmethod
     def load(path: Path) -> "Bundle":
@@ -106,6 +98,18 @@ class Bundle:
             raise
         except Exception as error:  # zipfile, json and safetensors each have their own
             raise InputError(f"the bundle is damaged, or is no bundle: {str(error)[:120]}") from error
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace `path` in one step, so that a crash cannot leave half a model."""
+    with naming(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{path.name}.{os.getpid()}")
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
 
 
 def locate(name: str | Path) -> Path:

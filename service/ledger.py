@@ -66,6 +66,11 @@ class Ledger:
         self._metrics.stage("store").observe(time.perf_counter() - started)
         self._metrics.stage("burst_to_decision").observe(time.time() - times[0])
 
+    def announce(self, group: Group) -> None:
+        if group.state == "alerting" and group.id in self.tracker.groups:
+            log.warning("a stranger has appeared: unknown group %d, modulation %r", group.id, group.modulation)
+            self._events.publish("alert", [orjson.dumps(group_summary(group))])
+
     def forget_features(self) -> None:
         """Drop what was measured with the last model."""
         self.identities = Identities()
@@ -86,12 +91,8 @@ class Ledger:
             self.tracker.accept(record["emitter"])
             self.follower.observe(record["emitter"], features, now)
         else:
-            alerts = self.tracker.alerts
             group = self.tracker.observe(gallery, features, record, now)
             record["group"] = group.id
-            if self.tracker.alerts > alerts:
-                log.warning("a stranger has appeared: unknown group %d", group.id)
-                self._events.publish("alert", [orjson.dumps(group_summary(group))])
             return group
         return None
 

@@ -54,7 +54,7 @@ class Metrics(Collector):
         self._stages = {stage: stages.labels(stage) for stage in ("inference", "store", "burst_to_decision")}
         self._by_decision = {name: self._decisions.labels(name) for name in ("known", "unknown", "undecided")}
         self._snr_counts, self._snr_sum = np.zeros(len(SNR_EDGES_DB) + 1, int), 0.0
-        for worker in ("inference", "ingest"):
+        for worker in ("inference", "ingest", "modulation"):
             self.worker_restarts.labels(worker)
         ProcessCollector(namespace=PREFIX, registry=self.registry)
         self.registry.register(self)
@@ -87,8 +87,10 @@ class Metrics(Collector):
             silence.add_metric([source["name"]], source["silent_s"])
         yield silence
         alerts = GaugeMetricFamily(
-            f"{PREFIX}_unknown_emitter", "1 for each of the latest alerting groups", labels=["group"]
+            f"{PREFIX}_unknown_emitter",
+            "1 for each of the latest alerting groups",
+            labels=["group", "modulation", "symbol_rate_hz"],
         )
         for alert in state["alerts"][-MAX_GROUP_SERIES:]:
-            alerts.add_metric([alert], 1)
+            alerts.add_metric([str(alert.id), alert.modulation, f"{alert.symbol_rate_hz or 0:.0f}"], 1)
         yield alerts

@@ -30,6 +30,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     model: str = Field(min_length=1)
+    modulation_model: Path | None = None
     sources: list[str] = Field(default=[], max_length=64)
     host: str = Field(default="127.0.0.1", min_length=1)
     port: int = Field(default=8000, ge=0, le=65535)
@@ -60,6 +61,13 @@ class Settings(BaseModel):
         state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
         path = self.model_path.resolve()
         return state / "emitterwatch" / f"{path.stem}-{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+
+    def checked_modulation_model(self) -> Path | None:
+        if self.modulation_model:
+            from ..models.modulation import ModulationModel  # brings SciPy, which is slow to import
+
+            ModulationModel.load(self.modulation_model)
+        return self.modulation_model
 
     def access_token(self) -> str | None:
         """The token, if there is one. A token file that does not exist yet is given a random one."""

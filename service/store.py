@@ -158,6 +158,8 @@ class Store:
     def move_examples(self, old_owner: str, new_owner: str) -> None:
         self._db.execute("UPDATE examples SET owner = ? WHERE owner = ?", (new_owner, old_owner))
 
-    def examples(self, owner: str) -> list[Example]:
-        rows = self._db.execute("SELECT samples, lead, length FROM examples WHERE owner = ? ORDER BY id", (owner,))
+    def examples(self, owner: str, most: int = -1) -> list[Example]:
+        """The latest `most`, oldest first."""
+        query = "SELECT samples, lead, length FROM examples WHERE owner = ? ORDER BY id DESC LIMIT ?"
+        rows = self._db.execute(query, (owner, most)).fetchall()[::-1]
         return [Example(np.frombuffer(samples, np.complex64), lead, length) for samples, lead, length in rows]

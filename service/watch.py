@@ -12,6 +12,8 @@ import orjson
 
 from ..models.bundle import Bundle
 from ..signals.errors import InputError
+from .analyst import Analyst
+from .describer import Describer
 from .events import Events
 from .feed import Feed
 from .heard import Heard
@@ -38,6 +40,7 @@ class Watch:
         for url in urls:
             url.check(bundle.band)
         self.events, self.metrics = Events(), Metrics(self._gauges)
+        self.analyst = Analyst(settings.checked_modulation_model(), self.metrics)
         self.feeds = [
             Feed(name, url, self.metrics, self.deliver, self._draw)
             for name, url in zip(unique_names(urls), urls, strict=True)
@@ -61,13 +64,15 @@ class Watch:
             await self.roster.carry_over(self.model, self._seed)
         for feed in self.feeds:
             feed.use(self.model.bundle)
-        self._tasks = {asyncio.create_task(job) for job in (self._upkeep(), *(feed.run() for feed in self.feeds))}
+        describer = Describer(self.analyst, self.store, self.ledger, lambda: self.model.bundle.band.rate_hz)
+        jobs = (self._upkeep(), describer.run(), *(feed.run() for feed in self.feeds))
+        self._tasks = set(map(asyncio.create_task, jobs))
 
     async def stop(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await asyncio.gather(*(model.stop() for model in (self.model, *self._retired)))
+        await asyncio.gather(*(own.stop() for own in (self.model, self.analyst, *self._retired)))
         await asyncio.get_running_loop().shutdown_default_executor()  # a checkpoint may be under way
         self.store.close()
 
@@ -115,6 +120,8 @@ class Watch:
             await asyncio.sleep(UPKEEP_S)
             try:
                 self.store.prune()
+                with self.store.transaction():
+                    self.ledger.save_groups()
                 await asyncio.to_thread(self.store.checkpoint)
                 async with self.roster.lock:
                     gallery = self.ledger.follower.followed(self.model.gallery, time.time())
@@ -129,7 +136,7 @@ class Watch:
     def _gauges(self) -> dict[str, Any]:
         now, groups = time.time(), self.ledger.tracker.groups.values()
         emitters = self.ledger.follower.summaries(self.model.gallery, now)
-        alerts = [str(group.id) for group in groups if group.state == "alerting"]
+        alerts = [group for group in groups if group.state == "alerting"]
         return {
             "queue_samples": self.model.queued_samples,
             "known_emitters": len(emitters),
@@ -141,5 +148,5 @@ class Watch:
             "mismatched_ids": len(self.ledger.identities.mismatched(now)),
             "store_failing": self.ledger.store_failing,
             "sources": [feed.summary() for feed in self.feeds],
-            "alerts": alerts,
+            "alerts": [group for group in alerts if group.described],  # or a change of labels would alert twice
         }

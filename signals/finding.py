@@ -22,13 +22,13 @@ def find_bursts(content: Recording | CutBursts, adsb: bool = False, advance: Pro
         return
     done = 0
     for rows in content.batches():
-        yield Found(_whole_rows(rows, done), content.band.rate_hz)
+        yield Found(whole_rows(rows, done), content.band.rate_hz)
         done += rows.size
         if advance:
             advance(rows.size)
 
 
-def _whole_rows(rows: Complex64Array, start: int) -> list[Burst]:
+def whole_rows(rows: Complex64Array, start: int) -> list[Burst]:
     """With no noise beside a burst, its SNR is read against the emptiest tenth of its spectrum, or of its time."""
     require_finite(rows)
     length = rows.shape[1]

@@ -133,7 +133,7 @@ class Profile:
             first = self._best_match(burst.samples, first)
         # Too long for one of ours, it is two that overlap if its level steps, and otherwise a stranger.
         too_long = self.fixed_length and burst.extent > 1.1 * self.fixed_length + BLOCK
-        if too_long and has_level_step(power(burst.samples[burst.lead :][: burst.extent]), parts=8):
+        if too_long and has_level_step(power(burst.body), parts=8):
             return OVERLAP
         return burst.samples[None, first : first + self.window]
 

@@ -105,7 +105,7 @@ def build_dataset(
                 starts += range(0, count * length, length)
                 snr_db += [np.nan] * count
             else:
-                for bursts, names in _named_bursts(piece, profile.spacing, band):
+                for bursts, names in named_bursts(piece, profile.spacing, band):
                     emitters += names
                     parts.append(profile.windows(bursts))
                     starts += [burst.start for burst in bursts]
@@ -117,7 +117,7 @@ def build_dataset(
     return Dataset(profile, band, Windows.join(parts), *map(np.array, (emitters, origins, starts, snr_db)))
 
 
-def _named_bursts(piece: Piece, spacing: Spacing, band: Band) -> Iterator[tuple[list[Burst], list[str]]]:
+def named_bursts(piece: Piece, spacing: Spacing, band: Band) -> Iterator[tuple[list[Burst], list[str]]]:
     """Batches of a recording's bursts, with the emitter of each. Bursts that nothing names are passed over."""
     assert isinstance(piece.content, Recording)
     labels = sorted(piece.content.labels, key=lambda label: label.start)
@@ -164,7 +164,7 @@ def _learn_profile(pieces: Sequence[Piece], band: Band) -> Profile:
             if isinstance(piece.content, CutBursts):
                 samples[piece.emitter] += bursts_from_rows(_first_rows(piece.content))
                 continue
-            for bursts, names in _named_bursts(piece, spacing, band):
+            for bursts, names in named_bursts(piece, spacing, band):
                 for burst, name in zip(bursts, names, strict=True):
                     if len(samples[name]) < SURVEYED_PER_EMITTER:
                         samples[name].append(burst)

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..signals.arrays import FloatArray, IntArray, decibels, power
+from ..signals.cyclic.correlation import cyclic_spectrum
 from ..signals.errors import InputError
 from ..signals.formats.files import open_file
 from ..signals.formats.names import Hints
@@ -16,6 +17,7 @@ from .metrics import UNDECIDED, UNKNOWN, Outcomes
 
 MAX_PLOTTED_FILES = 12
 MAX_LABELLED = 40
+MAX_CYCLIC_SAMPLES = 1 << 14
 COLUMNS, BINS = 1200, 128
 
 
@@ -101,4 +103,31 @@ def plot_detections(files: Sequence[Path], hints: Hints, bursts: Sequence[Mappin
         spans = [(burst["start"] / rate_hz, burst["length"] / rate_hz) for burst in own]
         axes.broken_barh(spans, (0.97 * extent[2], 1.94 * extent[3]), facecolor="none", edgecolor="red")
         axes.set(title=f"{plain(path.name)}: {len(own)} bursts", xlabel="Time (s)", ylabel="Offset (kHz)")
+    save(figure, out)
+
+
+def plot_cyclic_spectrum(hints: Hints, burst: Mapping[str, Any], out: Path) -> None:
+    """Both kinds of spectral coherence of one result of `modulation`, with its cyclic frequencies marked."""
+    content, length = open_file(Path(burst["file"]), hints), min(burst["length"], MAX_CYCLIC_SAMPLES)
+    if isinstance(content, Recording):
+        capture = [own for own in content.captures if own.start <= burst["start"]][-1]
+        samples = capture.read(burst["start"] - capture.start, burst["start"] - capture.start + length)
+    else:
+        samples = np.asarray(content.rows[burst["start"] // burst["length"], :length], np.complex64)
+    channels = 64 if len(samples) >= 1024 else 16
+    samples = np.pad(samples, (0, max(0, 2 * channels - len(samples))))
+    figure = Figure(figsize=(12, 6), layout="constrained")
+    panels = figure.subplots(2, 2, sharex="col", height_ratios=(2, 1))
+    for (surface, profile), conjugate in zip(panels.T, (False, True), strict=True):
+        spectrum = cyclic_spectrum(samples, conjugate, channels)
+        step = max(1, len(spectrum.cycles) // (COLUMNS // 3))
+        peaks = np.maximum.reduceat(spectrum.coherence, np.arange(0, len(spectrum.cycles), step))
+        surface.imshow(peaks.T, aspect="auto", origin="lower", extent=(-1, 1, -0.5, 0.5), vmin=0, vmax=1)
+        surface.set(title="Conjugate coherence" if conjugate else "Spectral coherence", ylabel="Frequency")
+        profile.plot(spectrum.cycles, spectrum.coherence.max(axis=1), linewidth=0.6)
+        cycles = burst["cyclic_frequencies"]
+        marked = cycles[bool(burst["symbol_rate"]) :] if conjugate else cycles[: bool(burst["symbol_rate"])]
+        profile.plot(marked, [1.05] * len(marked), "rv")
+        profile.set(xlabel="Cyclic frequency (cycles per sample)", ylabel="Peak", ylim=(0, 1.1))
+    figure.suptitle(f"{plain(Path(burst['file']).name)}, from sample {burst['start']}: {plain(burst['modulation'])}")
     save(figure, out)

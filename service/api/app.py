@@ -14,7 +14,7 @@ from ..child import WorkerLostError
 from ..inference import BusyError
 from ..roster import ConflictError
 from ..watch import Watch
-from . import classify, state
+from . import classify, modulation, state
 from .access import Access
 from .schemas import PROBLEMS, Json
 
@@ -91,6 +91,7 @@ def create_app(watch: Watch, token: str | None) -> ASGIApp:
     app.watch = watch
     for routes in (
         classify.routes,
+        modulation.routes,
         state.health_routes,
         state.history_routes,
         state.model_routes,

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Mapping
+from typing import Any
 
 import numpy as np
 import orjson
@@ -29,18 +30,15 @@ SMALL_BYTES = 1 << 16  # anything larger is parsed on a thread, so that it holds
 Content = Recording | CutBursts
 _TRUE, _FALSE = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
 
-OPENAPI = {
-    "parameters": [
-        {"name": name, "in": "query", "description": meaning, "schema": {"type": kind}}
-        for name, kind, meaning in (
-            ("format", "string", "Of raw samples: cf32 (the default), cs16, cs8 or cu8"),
-            ("rate", "string", "Sample rate, such as 250k. The default is the model's"),
-            ("freq", "string", "Centre frequency, such as 433.92M. The default is the model's"),
-            ("cut", "boolean", "The raw samples are one burst, already cut"),
-            ("resample", "boolean", "Accept a recording at a higher rate than the model's"),
-            ("source", "string", "Add the decisions to history and alerts under this name"),
-        )
-    ],
+_PARAMETERS = {
+    "format": ("string", "Of raw samples: cf32 (the default), cs16, cs8 or cu8"),
+    "rate": ("string", "Sample rate, such as 250k. The default is the model's"),
+    "freq": ("string", "Centre frequency, such as 433.92M. The default is the model's"),
+    "cut": ("boolean", "The raw samples are one burst, already cut"),
+    "resample": ("boolean", "Accept a recording at a higher rate than the model's"),
+    "source": ("string", "Add the decisions to history and alerts under this name"),
+}
+_BODY = {
     "requestBody": {
         "required": True,
         "description": f"At most {MAX_BODY_BYTES >> 20} MiB ({MAX_JSON_BYTES >> 20} as JSON) and {MAX_BURSTS} bursts",
@@ -70,6 +68,16 @@ OPENAPI = {
         },
     },
 }
+
+
+def openapi(*without: str) -> dict[str, Any]:
+    """The description of a route that takes samples."""
+    parameters = [
+        {"name": name, "in": "query", "description": meaning, "schema": {"type": kind}}
+        for name, (kind, meaning) in _PARAMETERS.items()
+        if name not in without
+    ]
+    return {"parameters": parameters, **_BODY}
 
 
 def flag(query: Mapping[str, str], name: str) -> bool:

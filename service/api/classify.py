@@ -62,11 +62,11 @@ async def classify(watch: Watch, request: Request) -> Json:
 def routes(watch: Watch) -> APIRouter:
     router = APIRouter()
 
-    @router.post("/classify", response_model=Decisions, openapi_extra=bodies.OPENAPI, description=classify.__doc__)
+    @router.post("/classify", response_model=Decisions, openapi_extra=bodies.openapi(), description=classify.__doc__)
     async def classify_bursts(request: Request) -> Json:
         return await classify(watch, request)
 
-    @router.post("/emitters", status_code=201, openapi_extra=bodies.OPENAPI)
+    @router.post("/emitters", status_code=201, openapi_extra=bodies.openapi("source"))
     async def enrol_from_samples(request: Request, name: str) -> dict[str, str]:
         """Enrol an emitter from bursts, sent as for `/classify`."""
         with watch.model as model, bodies.Allowance() as allowance:

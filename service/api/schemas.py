@@ -45,6 +45,22 @@ class Decisions(BaseModel):
     decisions: list[Decision]
 
 
+class Modulation(Burst):
+    modulation: str = Field(description="In lower case, or `unknown`")
+    jammer: Literal["tone", "swept", "pulsed"] | None = Field(description="The kind that was removed")
+    carrier: float | None = Field(description="In cycles per sample, as are the next three")
+    bandwidth: float | None
+    symbol_rate: float | None
+    cyclic_frequencies: list[float]
+    bandwidth_hz: float | None
+    symbol_rate_hz: float | None
+    cyclic_frequencies_hz: list[float] | None
+
+
+class Modulations(BaseModel):
+    decisions: list[Modulation]
+
+
 class History(BaseModel):
     decisions: list[LiveDecision]
     next_before: int | None = Field(description="Pass as `before` for the next page")

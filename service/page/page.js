@@ -128,6 +128,8 @@ async function showGroups(groups) {
     card.querySelector("h3").textContent = `${group.alerting ? "Stranger" : "Receiver shift"}: group ${group.id}`;
     card.querySelector("p").textContent = [
       `${group.bursts} bursts since ${clock(group.first_seen)}`, kilohertz(group.carrier_offset_hz),
+      group.modulation === "unknown" ? "unknown modulation" : group.modulation?.toUpperCase(),
+      group.symbol_rate_hz && `${Math.round(group.symbol_rate_hz).toLocaleString()} Bd`,
     ].filter(Boolean).join(" · ");
   }
   const rest = groups.length - shown.length;

@@ -26,6 +26,11 @@ class Burst:
     flaw: str | None = None  # why it cannot be fingerprinted
     claimed_id: str | None = None
 
+    @property
+    def body(self) -> Complex64Array:
+        """The samples without the quiet."""
+        return self.samples[self.lead : self.lead + self.extent]
+
 
 def rising_edges(power: FloatArray, noise: FloatArray | float, level: FloatArray | float) -> IntArray:
     """Where each row steps up from `noise` to `level`: the split that leaves the most excess power behind it.

@@ -81,7 +81,10 @@ def test_a_borrowed_address_is_a_mismatch_and_aircraft_are_not_strangers(serve):
 
 def hear(watcher, features):
     return watcher.observe(
-        GALLERY, features.astype(np.float32), dict.fromkeys(("nearest", "outlier_score", "source", "snr_db", "carrier_offset_hz")), 0
+        GALLERY,
+        features.astype(np.float32),
+        dict.fromkeys(("nearest", "outlier_score", "source", "snr_db", "carrier_offset_hz")),
+        0,
     )
 
 

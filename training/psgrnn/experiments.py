@@ -1,6 +1,5 @@
 """The paper's experiments, each with the default method beside PSGRNN."""
 
-import csv
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from ..evaluation import Evaluation, evaluate
 from ..loop import Run
 from ..public import pickled_pieces
 from ..simulated import SIZES, simulated_pieces, simulated_task
+from ..tables import write_table
 from ..trainer import Trained, features_of, known_logits, train
 from .method import Recipe
 
@@ -50,21 +50,9 @@ class Lab:
         return {name: train(data, self.fresh_run(), FALSE_UNKNOWN_RATE, recipe) for name, recipe in recipes.items()}
 
     def table(self, name: str, rows: Sequence[Row], x: str | None = None, y: Sequence[str] = ()) -> None:
-        """Write the rows, and for each of `y` a plot against `x` with a curve per method."""
-        self.out.mkdir(parents=True, exist_ok=True)
-        facts = {
-            "data": "real" if self.wisig else "simulated",
-            "width": self.recipe.width,
-            "epochs": self.recipe.epochs,
-        }
-        with (self.out / f"{name}.csv").open("w", newline="") as file:
-            writer = csv.DictWriter(file, [*rows[0], *facts])
-            writer.writeheader()
-            writer.writerows({**row, **facts} for row in rows)
-        methods = {method: [row for row in rows if row["method"] == method] for method in (r["method"] for r in rows)}
-        for column in y:
-            series = {method: ([r[x or ""] for r in own], [r[column] for r in own]) for method, own in methods.items()}
-            plots.save(plots.curves(series, x or "", column.replace("_", " ")), self.out / f"{name}-{column}.png")
+        size = {"width": self.recipe.width, "epochs": self.recipe.epochs}
+        facts = {"data": "real" if self.wisig else "simulated", **size}
+        write_table(self.out / name, [{**row, **facts} for row in rows], x, y)
 
 
 def _score(trained: Trained, data: Dataset) -> Evaluation:
@@ -159,5 +147,5 @@ def experiment_named(name: str) -> Callable[[Lab], None]:
         "receivers": lambda lab: _table6(lab, "receiver", "day"),
     }
     if name not in experiments:
-        raise InputError(f"unknown experiment {name!r}; choose from {', '.join(experiments)}")
+        raise InputError(f"unknown experiment {name!r}; choose from {', '.join(experiments)}, modulation")
     return experiments[name]

@@ -1,0 +1,48 @@
+"""Modulation results in the form that users see. The service imports this without the SVM and SciPy."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..signals.cyclic import MAX_SAMPLES
+from ..signals.detection.burst import Burst
+from ..signals.finding import describe, find_bursts, whole_rows
+from ..signals.formats.recording import CutBursts, Recording
+from ..signals.frontend import Progress
+from ..signals.tuner import Band
+from .decisions import Record
+
+UNKNOWN = "unknown"
+
+
+class Candidates(NamedTuple):
+    bursts: list[Burst]
+    rate_hz: float | None
+    detected: bool = True
+
+
+def bursts_to_describe(
+    content: Recording | CutBursts, usual: Band, advance: Progress | None = None
+) -> Iterator[Candidates]:
+    """A recording without bursts may hold a faint or unbroken signal, so its beginning is offered instead."""
+    if isinstance(content, Recording):
+        content = replace(content, captures=[replace(c, band=c.band.filled_from(usual)) for c in content.captures])
+    found = False
+    for bursts, rate_hz in find_bursts(content, advance=advance):
+        found = True
+        yield Candidates(bursts, rate_hz)
+    if not found and isinstance(content, Recording) and len(first := content.captures[0]):
+        yield Candidates(whole_rows(first.read(0, MAX_SAMPLES)[None], first.start), first.band.rate_hz, detected=False)
+
+
+def described(candidates: Candidates, results: Sequence[Record]) -> Iterator[Record]:
+    rate_hz = candidates.rate_hz
+    for burst, result in zip(candidates.bursts, results, strict=True):
+        if candidates.detected or result["modulation"] != UNKNOWN:
+            yield {
+                **describe(burst if result["carrier"] is None else replace(burst, carrier=result["carrier"]), rate_hz),
+                **result,
+                "bandwidth_hz": rate_hz and result["bandwidth"] and round(result["bandwidth"] * rate_hz, 1),
+                "symbol_rate_hz": rate_hz and result["symbol_rate"] and round(result["symbol_rate"] * rate_hz, 2),
+                "cyclic_frequencies_hz": rate_hz and [round(own * rate_hz, 2) for own in result["cyclic_frequencies"]],
+            }

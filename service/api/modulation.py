@@ -1,0 +1,32 @@
+"""The route that says what kind of signal a burst is."""
+
+import asyncio
+from itertools import chain
+
+from fastapi import APIRouter, Request
+
+from ...models.modulation_results import bursts_to_describe, described
+from ...signals.errors import TooLargeError
+from ..watch import Watch
+from . import bodies
+from .schemas import Json, Modulations
+
+
+def routes(watch: Watch) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/modulation", response_model=Modulations, openapi_extra=bodies.openapi("resample", "source"))
+    async def modulation(request: Request) -> Json:
+        """Say each burst's modulation, symbol rate and carrier. The rate of a recording defaults to the model's."""
+        watch.analyst.require_room()
+        records, band = [], watch.model.bundle.band
+        with bodies.Allowance() as allowance:
+            contents, small = await bodies.read_contents(request, request.query_params, allowance)
+            parts = chain.from_iterable(bursts_to_describe(content, band) for content in contents)
+            while part := next(parts, None) if small else await asyncio.to_thread(next, parts, None):
+                if len(records) + len(part.bursts) > bodies.MAX_BURSTS:
+                    raise TooLargeError(f"the body holds over {bodies.MAX_BURSTS} bursts")
+                records += described(part, await watch.analyst.analyse([burst.body for burst in part.bursts]))
+        return Json({"decisions": records})
+
+    return router

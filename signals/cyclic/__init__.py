@@ -1,0 +1,3 @@
+"""Cyclic analysis: what a signal's hidden periodicities say about its modulation."""
+
+MAX_SAMPLES = 1 << 17  # of a burst that are looked at
