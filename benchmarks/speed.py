@@ -7,25 +7,21 @@ Peers that are not installed are left out: rtl_433, GNU Radio, litserve and mose
 
 import io
 import json
-import os
 import re
 import shutil
-import signal
-import socket
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-import httpx
 import numpy as np
 import psutil
 import zmq
+from servers import COMMAND, free_port, memory_mb, metric, model, ours, seconds, server
 from tasks import DATA
 from timing import best_seconds, row
 
@@ -38,64 +34,7 @@ from emitterwatch.signals.simulator.presets import PRESETS, Simulator
 from emitterwatch.signals.simulator.scene import stream
 from emitterwatch.signals.tuner import Band
 
-HERE, MODELS = Path(__file__).parent, Path("results/speed")
-COMMAND = str(Path(sys.executable).with_name("emitterwatch"))
-
-
-def seconds(*line):
-    started = time.perf_counter()
-    subprocess.run(list(map(str, line)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - started
-
-
-@cache
-def model(preset):
-    if not (path := MODELS / f"{preset}.bundle").exists():
-        seconds(COMMAND, "simulate", MODELS / preset, "--preset", preset, "--emitters", 4, "--bursts", 200)
-        row(f"`train`, 800 {preset} bursts", seconds(COMMAND, "train", MODELS / preset, "--out", path), "s")
-    return path
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def server(line, port):
-    process = subprocess.Popen(
-        list(map(str, line)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
-    )
-    try:
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client:
-            while process.poll() is None:
-                try:
-                    client.get("/readyz")
-                    break
-                except httpx.TransportError:
-                    time.sleep(0.02)
-            yield client, psutil.Process(process.pid)
-    finally:
-        os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-
-def ours(scratch, *more):
-    port = free_port()
-    return server(
-        [
-            COMMAND,
-            "serve",
-            "--model",
-            model("wifi"),
-            "--data-dir",
-            tempfile.mkdtemp(dir=scratch),
-            "--port",
-            port,
-            *more,
-        ],
-        port,
-    )
+HERE = Path(__file__).parent
 
 
 def in_process(preset, count, emitters=None):
@@ -164,9 +103,6 @@ def live(scratch):
                 if rate and count % 32 == 0:
                     time.sleep(max(0, started + count * 4096 / rate - time.perf_counter()))
 
-        def metric(client, name):
-            return sum(map(float, re.findall(rf"^emitterwatch_{name}\S* (.+)$", client.get("/metrics").text, re.M)))
-
         def latencies(client):
             pattern = r'stage_seconds_bucket\{le="(.+)",stage="burst_to_decision"\} (.+)'
             return np.array(re.findall(pattern, client.get("/metrics").text), float).T
@@ -184,7 +120,7 @@ def live(scratch):
             send(loops // 2, rate / 2)
             edges, after = latencies(client)
             time.sleep(1.5)
-            memory = sum(own.memory_info().rss for own in [process, *process.children()]) / 1e6
+            memory = memory_mb(process)
             lost = bursts * (1 + loops + loops // 2) - metric(client, "decisions_total")
         peers = {}
         if not subprocess.run(["/usr/bin/python3", "-c", "import gnuradio"], capture_output=True).returncode:
@@ -262,10 +198,10 @@ def start(scratch):
 
 def history(scratch):
     store, count = Store(scratch / "history", 10**8), 10_000_000
-    store._db.execute(
+    store.db.execute(
         """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO decisions
-        SELECT i, i, 'source-' || (i % 3), iif(i % 20, 'known', 'unknown'), iif(i % 20, 'emitter-' || (i % 1000), NULL),
-        iif(i % 20, NULL, i / 10000), NULL, zeroblob(300) FROM n""",
+        SELECT i, i, i, 'source-' || (i % 3), iif(i % 20, 'known', 'unknown'),
+        iif(i % 20, 'emitter-' || (i % 1000), NULL), iif(i % 20, NULL, i / 10000), NULL, 0, zeroblob(300) FROM n""",
         (count,),
     )
     store.next_id = count + 1

@@ -11,8 +11,6 @@ from .output import note
 
 SLOW_RATE_HZ = 3.2e6  # up to here a live source is taken to carry sensors' pulse trains
 
-SOURCE_HELP = "soapy://?driver=rtlsdr, zmq+tcp://HOST:PORT, rtltcp://HOST:PORT, file:PATH or sim:"
-
 
 class Decoder(StrEnum):
     rtl_433 = "rtl_433"
@@ -21,20 +19,21 @@ class Decoder(StrEnum):
 
 def serve(
     model: Annotated[str | None, Option(metavar="BUNDLE", help="A trained bundle, or `demo` or `adsb`")] = None,
-    source: Annotated[list[str] | None, Option(metavar="URL", help=f"{SOURCE_HELP} May be repeated.")] = None,
+    source: opt.Sources = None,
     port: opt.Port = None,
-    host: Annotated[str | None, Option(help="Beyond 127.0.0.1, a token is required")] = None,
+    host: opt.Host = None,
     data_dir: Annotated[Path | None, Option(help="For history and enrolments [default: under ~/.local/state]")] = None,
-    device: Annotated[opt.DeviceChoice | None, Option(case_sensitive=False, help="[default: auto]")] = None,
-    token_file: Annotated[Path | None, Option(help="Holds the token; a random one is written if it is missing")] = None,
-    config: Annotated[Path | None, Option(metavar="FILE.toml", help="A settings file")] = None,
+    device: opt.DeviceSetting = None,
+    nats: opt.Nats = None,
+    token_file: opt.TokenFile = None,
+    config: opt.Config = None,
 ) -> None:
     """Run the service: REST, the live page and metrics."""
-    from ..service import server
-    from ..service.settings import load_settings
+    from ..service.api import app
+    from ..service.settings import Settings, load_settings
 
-    given = {"model": model, "sources": source, "port": port, "host": host, "data_dir": data_dir}
-    server.serve(load_settings(config, **given, device=device and device.value, token_file=token_file))
+    given = {"model": model, "sources": source, "port": port, "host": host, "data_dir": data_dir, "nats": nats}
+    app.serve(load_settings(Settings, config, **given, device=device and device.value, token_file=token_file))
 
 
 def demo(port: Annotated[int, Option(min=0, max=65535)] = 8000) -> None:
@@ -42,17 +41,17 @@ def demo(port: Annotated[int, Option(min=0, max=65535)] = 8000) -> None:
     import tempfile
 
     from ..models.bundle import SHIPPED
-    from ..service import server
+    from ..service.api import app
     from ..service.settings import Settings
 
     with tempfile.TemporaryDirectory(prefix="emitterwatch-demo-") as folder:
         model = str(SHIPPED / "demo.bundle")
-        server.serve(Settings(model=model, sources=["sim:"], port=port, device="cpu", data_dir=Path(folder)))
+        app.serve(Settings(model=model, sources=["sim:"], port=port, device="cpu", data_dir=Path(folder)))
 
 
 def record(
     out: Path,
-    source: Annotated[str, Option(metavar="URL", help=SOURCE_HELP)],
+    source: Annotated[str, Option(metavar="URL", help=opt.SOURCE_HELP)],
     label: Annotated[str | None, Option(metavar="NAME", help="Every burst is from this emitter")] = None,
     label_with: Annotated[Decoder | None, Option(case_sensitive=False, help="A decoder names each sender")] = None,
     bursts: Annotated[int | None, Option(min=1, help="Stop after saving this many")] = None,

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from . import doctor, inspecting, learning, live, modulation
+from . import cluster, doctor, inspecting, learning, live, modulation
 
 app = typer.Typer(
     help="Tell which known radio transmitter sent each burst, or that it is a stranger.",
@@ -26,6 +26,8 @@ for command in (
     modulation.modulation,
     modulation.train_modulation,
     live.serve,
+    cluster.sensor,
+    cluster.worker,
     doctor.doctor,
     learning.experiment,
 ):

@@ -31,6 +31,13 @@ Profile = Annotated[ProfileChoice, Option(case_sensitive=False)]
 Emitters = Annotated[str, Option(help="Only these, as A,B", show_default=False)]
 Receivers = Annotated[str, Option(help="Only these, as A,B", show_default=False)]
 Days = Annotated[str, Option(help="Only these, as A,B", show_default=False)]
+SOURCE_HELP = "soapy://?driver=rtlsdr, zmq+tcp://HOST:PORT, rtltcp://HOST:PORT, file:PATH or sim:"
+Sources = Annotated[list[str] | None, Option(metavar="URL", help=f"{SOURCE_HELP} May be repeated.")]
+Nats = Annotated[str | None, Option(metavar="URL", help="The broker, as nats://HOST:PORT or tls://HOST:PORT")]
+Host = Annotated[str | None, Option(help="Beyond 127.0.0.1, a token is required")]
+TokenFile = Annotated[Path | None, Option(help="Holds the token; a random one is written if it is missing")]
+Config = Annotated[Path | None, Option(metavar="FILE.toml", help="A settings file")]
+DeviceSetting = Annotated[DeviceChoice | None, Option(case_sensitive=False, help="[default: auto]")]
 Port = Annotated[int | None, Option(help="[default: 8000]")]
 
 

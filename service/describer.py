@@ -44,7 +44,7 @@ class Describer:
         results = []
         with contextlib.suppress(WorkerLostError, sqlite3.Error, OSError):
             if examples := self._store.examples(group_owner(group.id), most):
-                results = await self._analyst.analyse([example.burst().body for example in examples])
+                results = await self._analyst.analyse([example.body for example in examples])
         group.modulation = statistics.mode([result["modulation"] for result in results] or ["unknown"])
         rates = [own["symbol_rate"] for own in results if own["modulation"] == group.modulation and own["symbol_rate"]]
         group.symbol_rate = rate = statistics.median_low(rates) if rates else None

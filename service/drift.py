@@ -38,7 +38,7 @@ class Follower:
     def observe(self, name: str, features: Float32Array, now: float) -> None:
         own = self.activity.get(name) or self.activity.setdefault(name, Activity(now, updated_at=now))
         own.longest_pause_s = max(0.98 * own.longest_pause_s, now - own.last_seen)
-        own.last_seen, own.bursts = now, own.bursts + 1
+        own.last_seen, own.bursts = max(own.last_seen, now), own.bursts + 1
         own.total, own.gathered = own.total + features, own.gathered + 1
 
     def followed(self, gallery: Gallery, now: float) -> Gallery:

@@ -8,9 +8,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from typing import Any
 
-from ..models.bundle import Bundle
 from .child import Child, WorkerLostError
-from .heard import Heard
+from .heard import Assignment, Heard
 from .listener import Status
 from .metrics import Metrics
 from .sources.url import SourceUrl
@@ -38,13 +37,16 @@ class Feed:
         self._received = 0
         self._last_sample_at = time.time()
         self._child: Child | None = None
-        self._settings = b""
+        self._settings, self._tuning = b"", None
 
-    def use(self, bundle: Bundle) -> None:
-        settings = {"profile": asdict(bundle.profile), "band": asdict(bundle.band), "model": bundle.model_version}
-        self._settings = pack({"url": self._url.text, **settings})
-        if self._child:
+    def use(self, assignment: Assignment) -> None:
+        tuning = assignment.band, assignment.profile.reads_ids
+        self._settings = pack({"url": self._url.text, **assignment.encode()})
+        if self._child and tuning != self._tuning:
+            self._child.kill()  # the next one opens the source afresh
+        elif self._child:
             self._child.send(self._settings)
+        self._tuning = tuning
 
     def summary(self) -> dict[str, Any]:
         status = asdict(self._status)
@@ -63,7 +65,7 @@ class Feed:
             finally:
                 await child.stop()
             if self._status.state == "finished":
-                return
+                await asyncio.Future()
             # What it had found but not yet sent went with it.
             counts = self._status.counts
             counts["bursts"] = max(counts["bursts"], self._received + counts["dropped"])

@@ -5,7 +5,6 @@ import threading
 import time
 from collections import deque
 from dataclasses import asdict
-from itertools import groupby
 from typing import Any
 
 from ..models.decisions import Batch
@@ -14,8 +13,7 @@ from ..signals.arrays import Complex64Array
 from ..signals.detection.burst import Burst
 from ..signals.errors import InputError
 from ..signals.profile import Profile
-from ..signals.tuner import Band
-from .heard import Heard
+from .heard import Assignment, Heard
 from .listener import Listener
 from .sources.base import Packet
 from .sources.url import SourceUrl
@@ -75,8 +73,8 @@ class Outbox:
                 if report and self._backlog and report["status"]["state"] == "finished":
                     report["status"]["state"] = "running"
                 self._changed.notify_all()
-            for _, alike in groupby(parts, lambda part: (part.model, part.batch.rate_hz)):
-                self._link.send(pack(*Heard.join(list(alike)).encode()))
+            for heard in Heard.join_alike(parts):
+                self._link.send(pack(*heard.encode()))
             if report:
                 self._link.send(pack(report))
 
@@ -84,32 +82,32 @@ class Outbox:
 class Ingest:
     def __init__(self, link: ParentLink) -> None:
         settings = link.receive().header
-        url, self._band = SourceUrl.parse(settings["url"]), Band(**settings["band"])
-        self._model: tuple[Profile, str] = Profile(**settings["profile"]), settings["model"]
+        url, self._assignment = SourceUrl.parse(settings["url"]), Assignment.decode(settings)
+        self._band = self._assignment.band
         self._outbox = Outbox(link, url.lossless)
-        self._listener = Listener(url, self._band, self._model[0].spacing)
+        self._listener = Listener(url, self._band, self._assignment.profile.spacing)
         self._listener.tap = self._draw
         self._waterfall = Waterfall()
         threading.Thread(target=self._follow_model, args=(link,), daemon=True).start()
 
     def _follow_model(self, link: ParentLink) -> None:
         while True:
-            settings = link.receive().header
-            self._model = Profile(**settings["profile"]), settings["model"]
+            self._assignment = Assignment.decode(link.receive().header)
 
     def _draw(self, samples: Complex64Array) -> None:
         self._waterfall.add(samples, self._listener.position, self._listener.band.rate_hz or 1)
 
     def run(self) -> None:
-        status, report_at = self._listener.status, 0.0
+        status, report_at, began = self._listener.status, 0.0, 0.0
         while True:
-            profile, model = self._model
+            profile, _, model = self._assignment
             self._listener.respace(profile.spacing)
             found = self._listener.poll()
             closed_at = time.time()
             for heard in self._windowed(found, profile, model):
                 for record in heard.batch.records:
-                    record["time"] = closed_at
+                    began = max(began, self._listener.time_of(record["start"]))  # in order, however fast a file plays
+                    record["time"], record["began"] = closed_at, began
                 status.counts["dropped"] += self._outbox.put(heard)
             if time.monotonic() >= report_at:
                 self._outbox.report({"status": asdict(status), "waterfall": self._waterfall.take()})

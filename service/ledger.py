@@ -3,7 +3,8 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -35,6 +36,18 @@ def group_summary(group: Group) -> dict[str, Any]:
     return {**facts, **seen, "alerting": group.state == "alerting"}
 
 
+@dataclass(slots=True)
+class Live:
+    """A decided burst on its way into the ledger."""
+
+    source: str
+    record: Record
+    features: Float32Array | None
+    example: Example
+    copy_of: Record | None = None  # another sensor's hearing of the same transmission, with the same verdict
+    news: bool = True  # no earlier hearing was as telling
+
+
 class Ledger:
     def __init__(self, store: Store, metrics: Metrics, events: Events) -> None:
         self._store, self._metrics, self._events = store, metrics, events
@@ -44,27 +57,52 @@ class Ledger:
         self.store_failing = False
 
     def record(self, source: str, heard: Heard, features: Float32Array, gallery: Gallery) -> None:
-        """Take in decided bursts. A full disk loses their history, but tracking and alerts carry on."""
-        records, started = heard.batch.records, time.perf_counter()
+        """Take in one source's decided bursts. A full disk loses their history, but tracking and alerts carry on."""
+        rows, batch = iter(features), heard.batch
+        bursts = [
+            Live(source, record, None if reason else next(rows), example)
+            for record, reason, example in zip(batch.records, batch.windows.reasons, heard.examples, strict=True)
+        ]
+        self.number(bursts)
+        self.enter(bursts, gallery)()
+
+    def number(self, bursts: Sequence[Live]) -> None:
+        for own, burst in enumerate(bursts, self._store.next_id):
+            source = burst.source
+            burst.record.update(id=own, source=source, sources=[source], transmission=own, group=None, mismatch=False)
+        self._store.next_id += len(bursts)
+
+    def enter(self, bursts: Sequence[Live], gallery: Gallery, *more: Callable[[], None]) -> Callable[[], bool]:
+        """Track and announce numbered bursts. Returns what stores them, in one transaction with `more`, if it can."""
+        records, started, clock = [burst.record for burst in bursts], time.perf_counter(), time.time()
         times: list[float] = [record["time"] for record in records]
-        rows, examples = iter(features), list[tuple[Group, Example]]()
-        stamps = {seconds: utc(seconds) for seconds in set(times)}
-        for record, now, reason, example in zip(
-            records, times, heard.batch.windows.reasons, heard.examples, strict=True
-        ):
-            record.update(id=self._store.next_id, time=stamps[now], source=source, group=None, mismatch=False)
-            self._store.next_id += 1
-            if not reason and (group := self._track(gallery, next(rows), record, now)):
-                examples.append((group, example))
+        stamps, examples = {seconds: utc(seconds) for seconds in set(times)}, list[tuple[Group, Example]]()
+        for burst, record, seconds in zip(bursts, records, times, strict=True):
+            record["time"] = stamps[seconds]
+            record.pop("began", None)
+            if group := self._track(gallery, burst, min(seconds, clock)):  # a sensor's clock may be ahead
+                examples.append((group, burst.example))
         texts = [orjson.dumps(record) for record in records]
-        self._events.publish("decision", texts)
-        try:
-            self._save(records, times, texts, examples)
-            self.store_failing = False
-        except sqlite3.Error as error:
-            self.note_failure(error)
-        self._metrics.stage("store").observe(time.perf_counter() - started)
-        self._metrics.stage("burst_to_decision").observe(time.time() - times[0])
+        news = (text for text, burst in zip(texts, bursts, strict=True) if burst.news or burst.record["mismatch"])
+        self._events.publish("decision", news)
+        self._metrics.count_decisions(records)
+
+        def save() -> bool:
+            try:
+                with self._store.transaction():
+                    self._store.add_decisions(records, times, texts)
+                    self._save_examples(examples)
+                    self.save_groups()
+                    for step in more:
+                        step()
+                self.store_failing = False
+            except sqlite3.Error as error:
+                self.note_failure(error)
+            self._metrics.stage("store").observe(time.perf_counter() - started)
+            self._metrics.stage("burst_to_decision").observe(time.time() - times[0])
+            return not self.store_failing
+
+        return save
 
     def announce(self, group: Group) -> None:
         if group.state == "alerting" and group.id in self.tracker.groups:
@@ -82,11 +120,17 @@ class Ledger:
             log.error("the database cannot be written: %s", error)
         self.store_failing = True
 
-    def _track(self, gallery: Gallery, features: Float32Array, record: Record, now: float) -> Group | None:
-        if record["decision"] == "undecided":
+    def _track(self, gallery: Gallery, burst: Live, now: float) -> Group | None:
+        record, features = burst.record, burst.features
+        if features is None or record["decision"] == "undecided":
             return None
         if record["claimed_id"]:
             self._check_identity(gallery, features, record, now)
+        elif burst.copy_of:
+            if group := self.tracker.groups.get(burst.copy_of["group"]):
+                record["group"] = group.id
+                group.note_source(burst.source)
+                self.tracker.changed.add(group.id)
         elif record["decision"] == "known":
             self.tracker.accept(record["emitter"])
             self.follower.observe(record["emitter"], features, now)
@@ -106,21 +150,12 @@ class Ledger:
             record["nearest"] = record["claimed_id"]
             self._metrics.mismatches.inc(mismatch)
 
-    def _save(
-        self,
-        records: Sequence[Record],
-        times: Sequence[float],
-        texts: Sequence[bytes],
-        examples: Sequence[tuple[Group, Example]],
-    ) -> None:
-        with self._store.transaction():
-            self._store.add_decisions(records, times, texts)
-            for group, example in examples:
-                # Once a group has its set, one burst in many refreshes it.
-                if group.bursts <= 2 * EXAMPLES_PER_GROUP or group.state == "pending" or group.bursts % 16 == 0:
-                    most = EVIDENCE if group.state == "pending" else EXAMPLES_PER_GROUP
-                    self._store.add_example(group_owner(group.id), example, most, group.state != "pending")
-            self.save_groups()
+    def _save_examples(self, examples: Sequence[tuple[Group, Example]]) -> None:
+        for group, example in examples:
+            # Once a group has its set, one burst in many refreshes it.
+            if group.bursts <= 2 * EXAMPLES_PER_GROUP or group.state == "pending" or group.bursts % 16 == 0:
+                most = EVIDENCE if group.state == "pending" else EXAMPLES_PER_GROUP
+                self._store.add_example(group_owner(group.id), example, most, group.state != "pending")
 
     def save_groups(self) -> None:
         """Call inside a transaction."""

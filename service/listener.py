@@ -52,6 +52,11 @@ class Listener:
         if self._frontend:
             self._frontend.detector.spacing = spacing
 
+    def time_of(self, position: int) -> float:
+        """When a sample was on the air, going by when the latest one arrived."""
+        arrived = time.time() - (time.monotonic() - self._heard_at)
+        return arrived - (self.position - position) / (self.band.rate_hz or np.inf)
+
     def poll(self) -> list[Burst | Packet]:
         """Wait briefly for input, and return the bursts that have ended."""
         found: list[Burst | Packet] = []

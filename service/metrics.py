@@ -1,4 +1,4 @@
-"""Prometheus metrics. All are kept in the service's main process, and every label has a bounded set of values."""
+"""Prometheus metrics. All are kept in a node's main process, and every label has a bounded set of values."""
 
 from collections import Counter as Tally
 from collections.abc import Callable, Iterator, Sequence
@@ -33,13 +33,19 @@ _GAUGES = {
     "alerting_groups": "Groups that are strangers and have not been named or dismissed",
     "receiver_shift": "1 while the known emitters all appear shifted alike",
     "mismatched_ids": "Claimed ids whose fingerprint lately disagrees",
-    "store_failing": "1 while the database cannot be written",
+    "store_failing": "1 while the database, or a sensor's backlog, cannot be written",
+    "broker_connected": "1 while this node is connected to NATS",
+    "workers": "Workers that report through NATS",
+    "burst_messages_waiting": "Sensors' messages in the broker that no worker has decided",
+    "decision_messages_waiting": "Workers' messages in the broker that are not yet stored",
+    "backlog_bursts": "Bursts that this sensor has yet to hand to the broker",
+    "backlog_bytes": "The size of this sensor's backlog",
 }
 
 
 class Metrics(Collector):
     def __init__(self, state: Callable[[], dict[str, Any]]) -> None:
-        """`state` gives the gauges by name, the `sources` and the `alerts`, and is called at each scrape."""
+        """`state` gives this node's gauges by name, the `sources` and the `alerts`, and is called at each scrape."""
         disable_created_metrics()
         self._state = state
         self.registry = CollectorRegistry(auto_describe=False)
@@ -47,6 +53,7 @@ class Metrics(Collector):
         self.worker_restarts = Counter("worker_restarts", "Worker processes replaced", ["worker"], **common)
         self.mismatches = Counter("mismatches", "Bursts whose fingerprint disagrees with their claimed id", **common)
         self.refusals = Counter("requests_refused", "Requests answered 429 or 503", **common)
+        self.unreadable = Counter("messages_unreadable", "NATS messages dropped as damaged or foreign", **common)
         self._decisions = Counter("decisions", "Bursts decided", ["decision"], **common)
         self.batch_size = Histogram("batch_size", "Bursts per engine call", buckets=[4**k for k in range(7)], **common)
         seconds = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
@@ -72,11 +79,12 @@ class Metrics(Collector):
         self._snr_sum += sum(snr_db)
 
     def collect(self) -> Iterator[Metric]:
-        state = self._state()
+        state = {"sources": [], "alerts": [], **self._state()}
         buckets = list(zip([*map(str, map(float, SNR_EDGES_DB)), "+Inf"], self._snr_counts.cumsum(), strict=True))
         yield HistogramMetricFamily(f"{PREFIX}_snr_db", "SNR of bursts", buckets, self._snr_sum)
         for name, meaning in _GAUGES.items():
-            yield GaugeMetricFamily(f"{PREFIX}_{name}", meaning, state[name])
+            if name in state:
+                yield GaugeMetricFamily(f"{PREFIX}_{name}", meaning, state[name])
         for key, (name, meaning) in _SOURCE_COUNTERS.items():
             counter = CounterMetricFamily(f"{PREFIX}_{name}", meaning, labels=["source"])
             for source in state["sources"]:

@@ -6,9 +6,9 @@ import os
 import secrets
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ..models.bundle import locate
 from ..models.engines import Device
@@ -26,48 +26,29 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class Settings(BaseModel):
+def state_folder() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "emitterwatch"
+
+
+Sources = Annotated[list[str], BeforeValidator(lambda v: v.split() if isinstance(v, str) else v), Field(max_length=64)]
+AnyCaseDevice = Annotated[Device, BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+File = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+class NodeSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    model: str = Field(min_length=1)
-    modulation_model: Path | None = None
-    sources: list[str] = Field(default=[], max_length=64)
     host: str = Field(default="127.0.0.1", min_length=1)
-    port: int = Field(default=8000, ge=0, le=65535)
-    device: Device = "auto"
-    data_dir: Path | None = None
-    keep_decisions: int = Field(default=1_000_000, ge=1)
+    port: Port = 0
     token: str | None = Field(default=None, repr=False)
-    token_file: Path | None = None
-
-    @field_validator("sources", mode="before")
-    @classmethod
-    def _split(cls, value: Any) -> Any:
-        return value.split() if isinstance(value, str) else value
-
-    @field_validator("device", mode="before")
-    @classmethod
-    def _fold(cls, value: Any) -> Any:
-        return value.strip().lower() if isinstance(value, str) else value
-
-    @property
-    def model_path(self) -> Path:
-        return locate(self.model)
-
-    @property
-    def data_folder(self) -> Path:
-        if self.data_dir:
-            return self.data_dir.expanduser()
-        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-        path = self.model_path.resolve()
-        return state / "emitterwatch" / f"{path.stem}-{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
-
-    def checked_modulation_model(self) -> Path | None:
-        if self.modulation_model:
-            from ..models.modulation import ModulationModel  # brings SciPy, which is slow to import
-
-            ModulationModel.load(self.modulation_model)
-        return self.modulation_model
+    token_file: File | None = None
+    nats: str | None = Field(default=None, repr=False)
+    nats_prefix: str = Field(default="emitterwatch", pattern=r"^[A-Za-z0-9_-]{1,32}$")
+    nats_credentials: File | None = None
+    nats_ca: File | None = None
+    nats_cert: File | None = None
+    nats_key: File | None = None
 
     def access_token(self) -> str | None:
         """The token, if there is one. A token file that does not exist yet is given a random one."""
@@ -86,7 +67,48 @@ class Settings(BaseModel):
         return token
 
 
-def load_settings(file: Path | None, **given: Any) -> Settings:
+class SensorSettings(NodeSettings):
+    sources: Sources
+    data_dir: File | None = None
+    backlog_mb: int = Field(default=1024, ge=8)
+
+
+class WorkerSettings(NodeSettings):
+    device: AnyCaseDevice = "auto"
+
+
+class Settings(NodeSettings):
+    model: str = Field(min_length=1)
+    modulation_model: File | None = None
+    sources: Sources = []
+    port: Port = 8000
+    device: AnyCaseDevice = "auto"
+    data_dir: File | None = None
+    keep_decisions: int = Field(default=1_000_000, ge=1)
+
+    @property
+    def model_path(self) -> Path:
+        return locate(self.model)
+
+    @property
+    def data_folder(self) -> Path:
+        if self.data_dir:
+            return self.data_dir
+        path = self.model_path.resolve()
+        return state_folder() / f"{path.stem}-{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+
+    def checked_modulation_model(self) -> Path | None:
+        if self.modulation_model:
+            from ..models.modulation import ModulationModel  # brings SciPy, which is slow to import
+
+            ModulationModel.load(self.modulation_model)
+        return self.modulation_model
+
+
+Kind = TypeVar("Kind", bound=NodeSettings)
+
+
+def load_settings(kind: type[Kind], file: Path | None, **given: Any) -> Kind:
     values: dict[str, Any] = {}
     if file := file or (Path(path) if (path := os.environ.get(f"{PREFIX}CONFIG")) else None):
         with naming(file):
@@ -95,15 +117,17 @@ def load_settings(file: Path | None, **given: Any) -> Settings:
             except ValueError as error:
                 raise InputError(f"not valid UTF-8 TOML: {error}") from error
         values = {key.lower().replace("-", "_"): value for key, value in parsed.items()}
-    values |= {name: text for name in Settings.model_fields if (text := os.environ.get(PREFIX + name.upper()))}
+    values |= {name: text for name in kind.model_fields if (text := os.environ.get(PREFIX + name.upper()))}
     values |= {name: value for name, value in given.items() if value is not None and value != []}
-    if "model" not in values:
+    if "sources" not in values and kind is SensorSettings:
+        raise InputError(f"name a source with --source, {PREFIX}SOURCES, or `sources` in the settings file")
+    if "model" not in values and kind is Settings:
         raise InputError(f"name a bundle with --model, {PREFIX}MODEL, or `model` in the settings file")
     try:
-        return Settings(**values)
+        return kind(**values)
     except ValidationError as error:
         first = error.errors()[0]
-        problem = f"no such setting; there are {', '.join(Settings.model_fields)}"
+        problem = f"no such setting; there are {', '.join(kind.model_fields)}"
         raise InputError(
             f"setting {first['loc'][0]}: {problem if first['type'] == 'extra_forbidden' else first['msg']}"
         ) from error

@@ -55,6 +55,10 @@ class Group:
     def facts(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("features", "turns")}
 
+    def note_source(self, source: str) -> None:
+        if source not in self.sources and len(self.sources) < MAX_SOURCES:
+            self.sources.append(source)
+
     def centre(self) -> Float32Array:
         if self.state != "pending":
             return np.mean(self.features, axis=0)
@@ -94,11 +98,10 @@ class Tracker:
         if self._projected_with is not gallery.transform:
             self._index(gallery)
         group = self._match(gallery, features, record["outlier_score"] or 0.0) or self._found(gallery, now)
-        group.bursts, group.last_seen, group.nearest = group.bursts + 1, now, record["nearest"]
+        group.bursts, group.last_seen, group.nearest = group.bursts + 1, max(group.last_seen, now), record["nearest"]
         group.features.append(features.copy())
         group.turns.append(self._turn)
-        if record["source"] not in group.sources and len(group.sources) < MAX_SOURCES:
-            group.sources.append(record["source"])
+        group.note_source(record["source"])
         for name in ("carrier_offset_hz", "snr_db"):
             if (value := record[name]) is not None:
                 mean = getattr(group, name) or 0.0

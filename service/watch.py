@@ -16,7 +16,7 @@ from .analyst import Analyst
 from .describer import Describer
 from .events import Events
 from .feed import Feed
-from .heard import Heard
+from .heard import Assignment, Heard
 from .inference import Model
 from .ledger import Ledger
 from .metrics import Metrics
@@ -24,6 +24,7 @@ from .roster import Roster
 from .settings import Settings
 from .sources.url import SourceUrl, unique_names
 from .store import Store
+from .tasks import Job
 
 UPKEEP_S = 1.0
 SHIFT_S = 600.0
@@ -55,18 +56,32 @@ class Watch:
         self._resumed = stored is not None
         self._retired: set[Model] = set()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._hub = None
+        if settings.nats:
+            from .cluster.hub import Hub
+
+            self._hub = Hub(settings, self.store, self.ledger, self.metrics, lambda: self.model)
 
     async def start(self) -> None:
+        if self._hub:
+            await self._hub.check()
         await self.model.start()
         if self._resumed:
             self.roster.restore(self.model)
         else:
             await self.roster.carry_over(self.model, self._seed)
         for feed in self.feeds:
-            feed.use(self.model.bundle)
+            feed.use(Assignment.of(self.model.bundle))
+        log.info("keeping data in %s", self.settings.data_folder)
+
+    def jobs(self) -> list[Job]:
         describer = Describer(self.analyst, self.store, self.ledger, lambda: self.model.bundle.band.rate_hz)
-        jobs = (self._upkeep(), describer.run(), *(feed.run() for feed in self.feeds))
-        self._tasks = set(map(asyncio.create_task, jobs))
+        return [self._upkeep(), *(own.run() for own in (describer, self._hub, *self.feeds) if own)]
+
+    def sources(self) -> list[dict[str, Any]]:
+        own = {feed.name: feed.summary() for feed in self.feeds}
+        remote = self._hub.roll_call.sources() if self._hub else []
+        return [*own.values(), *(source for source in remote if source["name"] not in own)]
 
     async def stop(self) -> None:
         for task in self._tasks:
@@ -80,17 +95,16 @@ class Watch:
         """Decide live bursts and record them. If the model is swapped meanwhile, they are decided again."""
         while True:
             model = self.model
-            heard = heard.for_model(model.bundle.profile, model.bundle.model_version)
+            heard = heard.for_model(Assignment.of(model.bundle))
             features = await model.submit(heard.batch, counted=False)
             if model is self.model:
-                self.ledger.record(source, heard, features, model.gallery)
-                return self.metrics.count_decisions(heard.batch.records)
+                return self.ledger.record(source, heard, features, model.gallery)
 
     async def swap(self, bundle: Bundle) -> None:
         """The old model answers until the new one has passed its self-test and taken over the enrolments."""
         async with self.roster.lock:
             old = self.model
-            if self.feeds and (
+            if (self.feeds or self._hub) and (
                 bundle.band != old.bundle.band or bundle.profile.reads_ids != old.bundle.profile.reads_ids
             ):
                 raise InputError("the bundle is for another rate, frequency or protocol; restart the service to use it")
@@ -103,7 +117,7 @@ class Watch:
                 raise
             self.model = model
             for feed in self.feeds:
-                feed.use(bundle)
+                feed.use(Assignment.of(bundle))
             self._retired.add(old)
             self._tasks.add(task := asyncio.create_task(self._retire(old)))
             task.add_done_callback(self._tasks.discard)
@@ -147,6 +161,7 @@ class Watch:
             "receiver_shift": any(group.state == "shifted" and now - group.last_seen < SHIFT_S for group in groups),
             "mismatched_ids": len(self.ledger.identities.mismatched(now)),
             "store_failing": self.ledger.store_failing,
-            "sources": [feed.summary() for feed in self.feeds],
+            "sources": self.sources(),
+            **(self._hub.gauges() if self._hub else {}),
             "alerts": [group for group in alerts if group.described],  # or a change of labels would alert twice
         }

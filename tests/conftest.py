@@ -2,6 +2,7 @@ import os
 import subprocess
 
 import pytest
+from cluster_helpers import NatsServer
 from helpers import Service, run
 from hypothesis import settings
 
@@ -11,20 +12,43 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def serve(tmp_path):
-    """Starts real services. Those of one test share a data folder, as one that is restarted would."""
+def node(tmp_path):
+    """Starts real services, sensors and workers."""
     started = []
 
-    def start(*sources, model="demo", more=(), **options):
-        arguments = ["serve", "--model", model, "--data-dir", tmp_path / "state", *more]
-        arguments += [part for source in sources for part in ("--source", source)]
-        started.append(Service(arguments, tmp_path / f"service{len(started)}.log", **options))
+    def start(*arguments, env=None, **options):
+        env = {"XDG_STATE_HOME": str(tmp_path / "home"), **(env or {})}
+        started.append(Service(arguments, tmp_path / f"{arguments[0]}{len(started)}.log", env=env, **options))
         return started[-1]
 
     yield start
     for service in started:
         service.stop()
         assert "Traceback" not in service.log.read_text()
+
+
+@pytest.fixture
+def serve(node, tmp_path):
+    """Starts services. Those of one test share a data folder, as one that is restarted would."""
+
+    def start(*sources, model="demo", more=(), **options):
+        named = [part for source in sources for part in ("--source", source)]
+        return node("serve", "--model", model, "--data-dir", tmp_path / "state", *more, *named, **options)
+
+    return start
+
+
+@pytest.fixture
+def nats_server(tmp_path):
+    started = []
+
+    def start(*options):
+        started.append(NatsServer(tmp_path / "jetstream", *options))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.kill()
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ def lacking(what):
 
 
 def program(name):
-    return shutil.which(name) or lacking(name)
+    return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or lacking(name)
 
 
 def shared(path):
@@ -97,9 +97,11 @@ class Service:
             self.http.post("/classify", params=params, content=samples.tobytes()).raise_for_status().json()["decisions"]
         )
 
-    def history(self, count, **params):
+    def history(self, count, seconds=20, **params):
         """Waits for `count` decisions, and returns all there are, oldest first."""
-        return until(lambda: len(found := self.get("/decisions", **params)["decisions"]) >= count and found[::-1])
+        return until(
+            lambda: len(found := self.get("/decisions", **params)["decisions"]) >= count and found[::-1], seconds
+        )
 
     def source(self, name=None):
         return next(own for own in self.get("/sources")["sources"] if name in (None, own["name"]))

@@ -13,6 +13,8 @@ from ...signals.errors import InputError, TooLargeError
 from ..child import WorkerLostError
 from ..inference import BusyError
 from ..roster import ConflictError
+from ..server import run
+from ..settings import Settings
 from ..watch import Watch
 from . import classify, modulation, state
 from .access import Access
@@ -112,3 +114,8 @@ def create_app(watch: Watch, token: str | None) -> ASGIApp:
     for kind in (RequestValidationError, *_EXPECTED):
         app.add_exception_handler(kind, problem)
     return Access(_SmallBodies(app), token)
+
+
+def serve(settings: Settings) -> None:
+    token, watch = settings.access_token(), Watch(settings)
+    run(settings, watch, create_app(watch, token), watch.events.close)

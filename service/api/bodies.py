@@ -1,8 +1,9 @@
 """The bodies that carry samples: raw bytes, .npy, JSON, or an uploaded file."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import orjson
@@ -10,6 +11,7 @@ from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
+from starlette.types import Message
 
 from ...signals.errors import InputError, TooLargeError
 from ...signals.formats import matlab
@@ -25,6 +27,7 @@ MAX_HELD_BYTES = 128 << 20  # over all requests
 MAX_BURSTS = 50_000
 MAX_UPLOADS = 64
 STALL_S = 10.0
+SLOW_S = 2.0  # an upload that has taken longer gives way when others need its room
 SMALL_BYTES = 1 << 16  # anything larger is parsed on a thread, so that it holds up nobody
 
 Content = Recording | CutBursts
@@ -90,9 +93,10 @@ class Allowance:
     """Bounds the bytes that requests hold between them. Used as a context around one request."""
 
     held = 0
+    _uploading: ClassVar[dict["Allowance", asyncio.Timeout]] = {}  # those that wait for more of their body
 
     def __init__(self) -> None:
-        self._own = 0
+        self._own, self._began = 0, time.monotonic()
 
     def __enter__(self) -> "Allowance":
         return self
@@ -107,10 +111,7 @@ class Allowance:
         chunks: list[bytes] = []
         while True:
             # Arming a timer costs as much as the rest of a small request, and one that holds nothing needs none.
-            try:
-                message = await (asyncio.wait_for(request.receive(), STALL_S) if chunks else request.receive())
-            except TimeoutError:
-                raise InputError(f"the body stalled for {STALL_S:g} s") from None
+            message = await (self._more(request) if chunks else request.receive())
             if message["type"] == "http.disconnect":
                 raise ClientDisconnect
             chunks.append(chunk := message.get("body", b""))
@@ -118,10 +119,26 @@ class Allowance:
             Allowance.held += len(chunk)
             if self._own > limit:
                 raise TooLargeError(too_large)
-            if Allowance.held > max(MAX_HELD_BYTES, limit) and self._own > SMALL_BYTES:
+            if Allowance.held > max(MAX_HELD_BYTES, limit) and self._own > SMALL_BYTES and not self._make_room():
                 raise BusyError
             if not message.get("more_body"):
                 return b"".join(chunks)
+
+    async def _more(self, request: Request) -> Message:
+        try:
+            async with asyncio.timeout(STALL_S) as Allowance._uploading[self]:
+                return await request.receive()
+        except TimeoutError:
+            raise InputError("the body came too slowly") from None
+        finally:
+            del Allowance._uploading[self]
+
+    def _make_room(self) -> bool:
+        """End the largest slow upload that holds more than this request does."""
+        slow = [own for own in Allowance._uploading if own._own > self._own and self._began - own._began > SLOW_S]
+        if slow and not (timer := Allowance._uploading[max(slow, key=lambda own: own._own)]).expired():
+            timer.reschedule(0)
+        return bool(slow)
 
 
 async def read_contents(request: Request, query: Mapping[str, str], allowance: Allowance) -> tuple[list[Content], bool]:

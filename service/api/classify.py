@@ -13,7 +13,7 @@ from fastapi import APIRouter, Request
 from ...models.decisions import Record
 from ...models.gallery import checked_name
 from ...signals.errors import InputError, TooLargeError
-from ..heard import Heard, heard_in
+from ..heard import Assignment, Heard, heard_in
 from ..inference import Model
 from ..watch import Watch
 from . import bodies
@@ -75,7 +75,7 @@ def routes(watch: Watch) -> APIRouter:
             raise InputError("no bursts were found")
         async with watch.roster.lock:
             model = watch.model
-            heard = Heard.join(parts).for_model(model.bundle.profile, model.bundle.model_version)
+            heard = Heard.join(parts).for_model(Assignment.of(model.bundle))
             features = np.array(await model.submit(heard.batch, counted=False))
             return {"name": watch.roster.enrol(model, name, features, heard.examples)}
 

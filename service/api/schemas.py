@@ -37,6 +37,9 @@ class LiveDecision(Decision):
     id: int
     time: str = Field(description="UTC")
     source: str
+    sources: list[str] = Field(description="All that heard this transmission")
+    transmission: int = Field(description="The id of its first hearing")
+    burst: str | None = Field(default=None, description="The id that a sensor gave it")
     group: int | None
     mismatch: bool
 

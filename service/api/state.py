@@ -54,7 +54,7 @@ def health_routes(watch: Watch) -> APIRouter:
 
     @router.get("/sources")
     async def sources() -> dict[str, Any]:
-        return {"sources": [feed.summary() for feed in watch.feeds]}
+        return {"sources": watch.sources()}
 
     return router
 

@@ -184,7 +184,9 @@ decisions = (await api(`decisions?limit=${FEED_ROWS}`)).decisions;
 const events = new EventSource("events?waterfall=true");
 events.addEventListener("waterfall", (event) => addColumns(JSON.parse(event.data)));
 events.addEventListener("decision", (event) => {
-  decisions.unshift(JSON.parse(event.data));
+  const heard = JSON.parse(event.data);
+  if (heard.transmission !== heard.id) decisions = decisions.filter((d) => d.transmission !== heard.transmission);
+  decisions.unshift(heard);
   decisions.length = Math.min(decisions.length, 500);
   stale = true;
 });

@@ -31,7 +31,7 @@ def framed(burst: Complex64Array) -> Frame:
     burst, centre, stretch = _unit(burst[:MAX_SAMPLES]), 0.0, 1.0
     if len(burst) >= 1.5 * FRAME:
         spectrum = fft.fft(burst, _power_of_two(len(burst)))
-        band = occupancy(power(spectrum)[None] / len(burst))
+        band = occupancy((power(spectrum)[None] / len(burst)).astype(np.float32))
         if (wanted := min(WANTED_WIDTH / band.width[0], len(burst) / FRAME)) >= 1.5:
             kept, middle = fft.next_fast_len(int(len(spectrum) / wanted)), round(band.centre[0] * len(spectrum))
             centre, stretch = middle / len(spectrum), len(spectrum) / kept

@@ -77,4 +77,4 @@ def without_pulses(frames: Complex64Array) -> Complex64Array:
     ranks = (0.35 * present.sum(axis=1, keepdims=True)).astype(int) // 8
     usual = np.take_along_axis(np.sort(np.where(present, level, np.inf)[:, ::8], axis=1), ranks, axis=1)
     loud = maximum_filter1d(level > 2.3 * usual, 9, axis=1)
-    return frames * ~loud
+    return frames * np.logical_not(loud)

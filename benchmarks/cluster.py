@@ -1,0 +1,113 @@
+"""Bursts from many sensors through NATS, and what each costs on every node.
+
+    python benchmarks/cluster.py [--preset wifi] [--sensors 50] [--rate 5000] [--seconds 30]
+
+The broker, one worker and the service are real processes. The sensors are the real uplinks, each with its own backlog
+and connection, but share this process and are handed simulated bursts that are already windowed.
+"""
+
+import argparse
+import asyncio
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import psutil
+from servers import cpu_seconds, free_port, metric, model, node, ours
+
+from emitterwatch.models.bundle import Bundle
+from emitterwatch.models.decisions import Batch
+from emitterwatch.service.cluster.broker import Broker
+from emitterwatch.service.cluster.messages import Envelope, pack_bursts
+from emitterwatch.service.cluster.spool import Spool
+from emitterwatch.service.cluster.streams import Queue
+from emitterwatch.service.cluster.uplink import GATHER_S, Uplink
+from emitterwatch.service.heard import Heard
+from emitterwatch.service.settings import NodeSettings
+from emitterwatch.signals.allocator import reuse_freed_memory
+from emitterwatch.signals.frontend import Frontend
+from emitterwatch.signals.simulator.presets import PRESETS, Simulator
+from emitterwatch.signals.simulator.scene import stream
+
+
+def detected(preset, count=500):
+    """Bursts as a sensor finds them. One in fifty is a stranger's."""
+    bundle = Bundle.load(model(preset))
+    air = stream(Simulator(PRESETS[preset]), lambda turn: turn % 4 if turn % 50 else 4, 32_000, 3, count)
+    frontend = Frontend(bundle.profile.spacing, bundle.band, bundle.band)
+    bursts = [burst for chunk in air for burst in frontend.push(chunk)]
+    return Heard.of(Batch.detected(bursts, bundle.profile, bundle.band.rate_hz), bundle.profile, bundle.model_version)
+
+
+async def sense(name, url, folder, heard, per_message, seconds, rng):
+    uplink, started = Uplink(Spool(folder / name, 1 << 30)), time.time() + rng.random() * GATHER_S
+    sending = Broker(NodeSettings(nats=url)).keep(lambda client: uplink.send(Queue(client, "emitterwatch", "bursts")))
+    task = asyncio.create_task(sending)
+    for due in started + GATHER_S * np.arange(round(seconds / GATHER_S)):
+        await asyncio.sleep(due - time.time())
+        part = heard.part(first := int(rng.integers(len(heard.examples) - per_message)), first + per_message)
+        times = np.sort(due - GATHER_S * rng.random(per_message)).tolist()
+        records = [{**own, "time": at, "began": at} for own, at in zip(part.batch.records, times, strict=True)]
+        uplink.add(name, replace(part, batch=replace(part.batch, records=records)))
+        uplink.flush()
+    while uplink.spool.bursts:
+        await asyncio.sleep(GATHER_S)
+    task.cancel()
+
+
+async def sense_all(url, folder, heard, per_message, options):
+    rng = np.random.default_rng(0)
+    names = [f"sensor-{index}" for index in range(options.sensors)]
+    await asyncio.gather(*(sense(name, url, folder, heard, per_message, options.seconds, rng) for name in names))
+
+
+def measure(options, folder):
+    heard, per_message = detected(options.preset), max(1, round(options.rate * GATHER_S / options.sensors))
+    total = per_message * options.sensors * round(options.seconds / GATHER_S)
+    line = [shutil.which("nats-server") or "/usr/sbin/nats-server", "-a", "127.0.0.1", "-p", str(port := free_port())]
+    broker, url = psutil.Popen([*line, "-js", "-sd", folder], stderr=subprocess.DEVNULL), f"nats://127.0.0.1:{port}"
+    try:
+        with (
+            ours(folder, "--nats", url, preset=options.preset) as (client, service),
+            node("worker", "--nats", url) as (_, worker),
+        ):
+            while not metric(client, "workers"):
+                time.sleep(0.1)
+            processes = {"uplinks": psutil.Process(), "broker": broker, "worker": worker, "service": service}
+
+            def spent():
+                return np.array([time.process_time(), *map(cpu_seconds, list(processes.values())[1:])])
+
+            before, started = spent(), time.perf_counter()
+            asyncio.run(sense_all(url, folder, heard, per_message, options))
+            while metric(client, "decisions_total") < total:
+                time.sleep(0.05)
+            seconds, costs = time.perf_counter() - started, (spent() - before) / total * 1e6
+            with sqlite3.connect(path := next(folder.glob("*/emitterwatch.db"))) as database:
+                query = "SELECT count(*), count(DISTINCT json_extract(CAST(record AS TEXT), '$.burst')), sum(repeat)"
+                stored, distinct, repeats = database.execute(f"{query} FROM decisions").fetchone()
+            disk = path.stat().st_size / stored
+    finally:
+        broker.kill()
+    size = len(pack_bursts(Envelope("", "", 0), heard.part(0, per_message))) / per_message
+    print(f"{options.sensors} sensors, {per_message} bursts a message, {size / 1e3:.1f} kB a burst")
+    print(
+        f"{total} bursts sent in {options.seconds:g} s; all were stored after {seconds:.1f} s: {total / seconds:.0f}/s"
+    )
+    print(f"{stored} in the store, {distinct} distinct, {repeats} taken for repeats; {disk:.0f} B each")
+    print("CPU per burst:", ", ".join(f"{name} {cost:.0f} µs" for name, cost in zip(processes, costs, strict=True)))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--preset", default="wifi")
+    for name, default in (("sensors", 50), ("rate", 5000), ("seconds", 30)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    reuse_freed_memory()
+    with tempfile.TemporaryDirectory() as scratch:
+        measure(parser.parse_args(), Path(scratch))

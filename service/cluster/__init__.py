@@ -1,0 +1,1 @@
+"""Sensors and workers on many hosts, over NATS JetStream."""

@@ -1,0 +1,144 @@
+"""Telling that several sensors have heard one transmission."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import orjson
+
+from ...models.decisions import Record
+from ...signals.arrays import Float32Array, IntArray
+from ..ledger import Live
+from ..store import Store
+from .outlines import WIDTH, alike
+
+SAME_TIME_S = 0.1  # allows for clocks set by NTP, and for a radio's buffers
+SAME_LENGTH = 0.03
+EDGE_SAMPLES = 16
+MAX_AT_ONCE = 128
+MAX_CANDIDATES = 8
+UNDECIDED, UNKNOWN, KNOWN = range(3)
+RANKS = {"undecided": UNDECIDED, "unknown": UNKNOWN, "known": KNOWN}
+
+_FACTS = [("id", "<i8"), ("transmission", "<i8"), ("began", "<f8"), ("length", "<f4"), ("rank", "u1")]
+_FACTS += [(name, "<u4") for name in ("source", "nearest", "claimed_id")]  # as checksums
+HEARING = np.dtype([*_FACTS, ("outline", "<f2", WIDTH)])
+
+# Of a transmission's hearings, the most telling one is shown, and names the sources of all.
+_MEMBERS = "FROM decisions WHERE id IN (SELECT id FROM hearings WHERE transmission = ?1 UNION ALL SELECT ?1)"
+_BEST = f"(SELECT id {_MEMBERS} ORDER BY mismatch DESC, decision != 'known', decision != 'unknown', id LIMIT 1)"
+_SOURCES = f"json((SELECT json_group_array(source) {_MEMBERS}))"
+_SHOW_BEST = (
+    f"UPDATE decisions SET repeat = 1 WHERE id IN (SELECT id {_MEMBERS} AND NOT repeat)",
+    f"""UPDATE decisions SET repeat = 0, record = CAST(json_set(CAST(record AS TEXT), '$.sources', {_SOURCES}) AS BLOB)
+    WHERE id = {_BEST}""",
+)
+
+
+class Transmissions:
+    """Hearings are matched from the store, so a copy that comes late, after an outage or a restart, is matched too."""
+
+    def __init__(self, store: Store) -> None:
+        self._db = store.db
+
+    def match(self, bursts: Sequence[Live], outlines: Float32Array) -> Callable[[], None]:
+        """Join each burst to an earlier hearing, if it has one. The bursts are numbered, in order of time.
+
+        Returns what stores the result, after their decisions and in the same transaction.
+        """
+        new, records = _hearings(bursts, outlines), {burst.record["id"]: burst.record for burst in bursts}
+        for start, stop in _close_in_time(new["began"]):
+            low, high = new["began"][start] - 2 * SAME_TIME_S, new["began"][stop - 1] + 2 * SAME_TIME_S
+            near = np.concatenate([self._stored(low, high), new[np.searchsorted(new["began"], low) : stop]])
+            own = len(near) - (stop - start)
+            for row, first, same, better in _joins(near, own):
+                burst = bursts[start + row - own]
+                burst.record["transmission"] = new["transmission"][start + row - own] = first
+                burst.news = better
+                if same is not None:
+                    burst.copy_of = records.get(same) or self._record(same)
+        return lambda: self._save(new)
+
+    def _stored(self, low: float, high: float) -> np.ndarray:
+        found = self._db.execute("SELECT hearing FROM hearings WHERE began BETWEEN ? AND ?", (low, high))
+        return np.frombuffer(b"".join([own for (own,) in found]), HEARING)
+
+    def _record(self, decision_id: int) -> Record | None:
+        row = self._db.execute("SELECT record FROM decisions WHERE id = ?", (decision_id,)).fetchone()
+        return row and orjson.loads(row[0])
+
+    def _save(self, new: np.ndarray) -> None:
+        ids, blobs = new["id"].tolist(), new.view(f"V{HEARING.itemsize}").tolist()
+        firsts = [None if first == own else first for first, own in zip(new["transmission"].tolist(), ids, strict=True)]
+        rows = zip(ids, new["began"].tolist(), firsts, blobs, strict=True)
+        self._db.executemany("INSERT INTO hearings VALUES (?, ?, ?, ?)", rows)
+        for statement in _SHOW_BEST:
+            self._db.executemany(statement, [(first,) for first in set(firsts) - {None}])
+
+
+def _hearings(bursts: Sequence[Live], outlines: Float32Array) -> np.ndarray:
+    facts = [
+        (
+            *(record["id"], record["id"], record["began"], burst.example.length, RANKS[record["decision"]]),
+            *(zlib.crc32((text or "").encode()) for text in (burst.source, record["nearest"], record["claimed_id"])),
+        )
+        for burst in bursts
+        for record in [burst.record]
+    ]
+    hearings = np.zeros(len(bursts), HEARING)
+    hearings[[name for name, _ in _FACTS]] = np.array(facts, _FACTS)
+    hearings["outline"] = outlines.clip(-1e4, 1e4)
+    return hearings
+
+
+def _close_in_time(began: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Bounded slices, so that none is compared with a long stretch of history."""
+    start = 0
+    while start < len(began):
+        stop = min(start + MAX_AT_ONCE, int(np.searchsorted(began, began[start] + 4 * SAME_TIME_S, "right")))
+        yield start, stop
+        start = stop
+
+
+def _joins(near: np.ndarray, own: int) -> Iterator[tuple[int, int, int | None, bool]]:
+    """For each row from `own` on that repeats an earlier one: the row, its transmission, the id of a hearing of that
+    with the same verdict, and whether its verdict is the best so far. A source hears a transmission only once.
+    """
+    rows, others = _pairs(near, own)
+    if not len(rows):
+        return
+    ids, firsts, sources, ranks = (near[name].tolist() for name in ("id", "transmission", "source", "rank"))
+    heard_by: dict[int, set[int]] = defaultdict(set)
+    verdicts: dict[int, dict[int, int]] = defaultdict(dict)
+    for burst_id, first, source, rank in zip(ids, firsts, sources, ranks, strict=True):
+        heard_by[first].add(source)
+        verdicts[first].setdefault(rank, burst_id)
+    joined = -1
+    for row, other in zip(rows.tolist(), others.tolist(), strict=True):
+        if row != joined and sources[row] not in heard_by[first := firsts[other]]:
+            yield row, first, verdicts[first].get(ranks[row]), ranks[row] > max(verdicts[first])
+            joined, firsts[row] = row, first
+            heard_by[first].add(sources[row])
+            verdicts[first].setdefault(ranks[row], ids[row])
+
+
+def _pairs(near: np.ndarray, own: int) -> tuple[IntArray, IntArray]:
+    """Rows from `own` on, each with the earlier rows that may be the same transmission, nearest in time first."""
+    outlines = near["outline"].astype(np.float32)
+    rows, others = np.nonzero(np.tril(alike(outlines[own:], outlines), own - 1))
+    rows += own
+
+    def both(name: str) -> tuple[np.ndarray, np.ndarray]:
+        column = np.ascontiguousarray(near[name])
+        return column[rows], column[others]
+
+    apart_s, lengths, ranks = np.abs(np.subtract(*both("began"))), both("length"), both("rank")
+    fits = (apart_s <= SAME_TIME_S) & np.not_equal(*both("source")) & np.equal(*both("claimed_id"))
+    fits &= np.abs(np.subtract(*lengths)) <= SAME_LENGTH * lengths[0] + EDGE_SAMPLES
+    # A known emitter's burst must not hide one that looks more like somebody else's.
+    fits &= (np.maximum(*ranks) < KNOWN) | (np.minimum(*ranks) == UNDECIDED) | np.equal(*both("nearest"))
+    order = np.flatnonzero(fits)[np.argsort((rows + apart_s / (2 * SAME_TIME_S))[fits])]
+    rows, others = rows[order], others[order]
+    nearest = np.arange(len(rows)) - np.searchsorted(rows, rows) < MAX_CANDIDATES
+    return rows[nearest], others[nearest]

@@ -1,0 +1,48 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from emitterwatch.models.decisions import Batch
+from emitterwatch.service.cluster.messages import Envelope, fitting, pack_bursts, unpack_bursts
+from emitterwatch.service.cluster.receipts import Receipts
+from emitterwatch.service.cluster.spool import Spool
+from emitterwatch.service.heard import MAX_KEPT, Example, Heard
+from emitterwatch.service.store import Store
+from emitterwatch.signals.profile import MAX_WINDOWED_SAMPLES, Windows
+
+
+def test_each_message_is_new_exactly_once(tmp_path):
+    store, runs = Store(tmp_path, 10), iter(range(10**6))
+
+    @given(st.lists(st.integers(0, 15)))
+    def check(deliveries):
+        run, seen = str(next(runs)), set()
+        for number in deliveries:
+            receipts = Receipts(store)
+            assert receipts.is_new(Envelope("roof", run, 3 * number), 3) == (number not in seen)
+            assert not receipts.is_new(Envelope("roof", run, 3 * number), 3)
+            receipts.save()
+            seen.add(number)
+
+    check()
+
+
+@given(st.lists(st.tuples(st.sampled_from([16, 5000, MAX_KEPT]), st.booleans()), min_size=1, max_size=12))
+def test_messages_fit_the_broker_and_keep_every_burst(bursts):
+    counts = np.array([MAX_WINDOWED_SAMPLES // 100 if many else 1 for _, many in bursts])
+    windows = Windows(np.zeros((counts.sum(), 100), "c8"), counts, [None] * len(bursts))
+    examples = [Example(np.zeros(size, "c8"), 0, size) for size, _ in bursts]
+    heard = Heard(Batch([{"start": start} for start in range(len(bursts))], windows, 1.0), examples, "m")
+    bodies = [pack_bursts(Envelope("roof", "run", 0), piece) for piece in fitting(heard)]
+    assert max(map(len, bodies)) < 1 << 20
+    assert [own for body in bodies for own in unpack_bursts(body)[1].batch.records] == heard.batch.records
+
+
+def test_a_full_backlog_sheds_the_oldest_but_not_what_is_being_sent(tmp_path):
+    spool = Spool(tmp_path, 4 * 4096)
+    spool.put(b"0", "roof", 1)
+    spool.next_to_send(1)
+    shed = [entry.bursts for number in range(1, 8) for entry in spool.put(b"%d" % number, "roof", 10 * number)]
+    assert shed == [10, 20, 30, 40]
+    del spool
+    assert [entry.read() for entry in Spool(tmp_path, 4 * 4096).next_to_send(1 << 20)] == [b"0", b"5", b"6", b"7"]
