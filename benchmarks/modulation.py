@@ -67,11 +67,11 @@ def simulated():
         accuracy(f"Set {name} at 10 dB, 128 samples", SETS[name], 10, length=128)
     for snr_db in (0, 10, 60):
         accuracy(f"All 15 classes at {snr_db} dB", CLASSES, snr_db)
-    pairs = trials([name for name in CLASSES if name not in ("wbfm", "am-dsb", "ofdm")], 5)
+    pairs = trials([name for name in CLASSES if name not in ("wbfm", "am-dsb")], 5)
     show(
         "Symbol rate within 1% at 5 dB", [abs((r["symbol_rate"] or 0) * s.sps - 1) > 0.01 and s.name for s, r in pairs]
     )
-    pairs = [(s, r) for s, r in pairs if s.name not in ("ook", "gfsk", "cpfsk", "2fsk")]
+    pairs = [(s, r) for s, r in pairs if s.name not in ("ook", "gfsk", "cpfsk", "2fsk", "ofdm")]
     outcomes = [not recovered(cycle, r["cyclic_frequencies"]) and s.name for s, r in pairs for cycle in true_cycles(s)]
     show("Integrity at 5 dB, linear classes and MSK", outcomes)
 

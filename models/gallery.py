@@ -13,6 +13,8 @@ from ..signals.errors import InputError
 NOISE, CARRIER = 0, 1  # feature columns
 ALLOWANCE = 0.7  # the power of noise's growth that scores forgive; in full it would excuse weak strangers
 MAX_WIDTH = 3.0  # of an enrolled emitter, against a trained one
+WIDTHS = np.geomspace(1, 100, 80)
+CLEARANCE = 4.0  # thresholds
 MAX_PAIRS = 1 << 17
 MAX_NAME = 128
 HOPELESS = 0.3  # with this share of noise, a rejected burst could be anyone's
@@ -177,12 +179,16 @@ class Gallery:
         centroid = own.mean(axis=0, keepdims=True)
         squares = self.squared_distances(self.project(own), self.project(centroid))
         usual = float(np.median(self.scales)) if self.names else 1.0
-        widths = usual * np.geomspace(1, MAX_WIDTH, 20)
-        fits = [np.quantile(combine(squares / width**2), 0.8) < self.threshold / 2 for width in widths]
-        scale = next((width for width, fit in zip(widths, fits, strict=True) if fit), widths[-1]) * np.sqrt(
-            1 + 3 / len(own)
-        )
         others = self.keeping([other != name for other in self.names])
+        to_others = self.squared_distances(self.project(centroid), others.points)
+
+        def enough(width: float) -> bool:
+            fits = np.quantile(combine(squares / width**2), 0.8) < self.threshold / 2
+            # A signal of another kind scatters far more, and may, as long as it stays clear of everyone else.
+            clear = others.names and combine(to_others / width**2).min() > CLEARANCE * self.threshold
+            return bool(fits or (width >= MAX_WIDTH * usual and not clear))
+
+        scale = next(filter(enough, usual * WIDTHS), usual * WIDTHS[-1]) * np.sqrt(1 + 3 / len(own))
         return replace(
             others,
             names=[*others.names, name],

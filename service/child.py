@@ -29,6 +29,11 @@ class Child:
         if not self._input.is_closing():
             self._input.write(message)
 
+    async def drain(self) -> None:
+        """Wait until the worker has nearly all that was sent. If it has gone, `receive` will say so."""
+        with contextlib.suppress(OSError):
+            await self._input.drain()
+
     async def receive(self) -> Message:
         try:
             (size,) = PREFIX.unpack(await self._output.readexactly(PREFIX.size))

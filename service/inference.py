@@ -52,6 +52,7 @@ class Model:
         self.users = 0
         self._metrics = metrics
         self._jobs: deque[_Job] = deque()
+        self._unanswered: deque[tuple[list[_Job], Float32Array]] = deque()
         self._wake = asyncio.Event()
         self._child: Child | None = None
         self._local: Engine | None = None
@@ -68,6 +69,7 @@ class Model:
         self._stopped = True
         for task in self._tasks:
             task.cancel()
+        self._answer()
         self._fail(list(self._jobs))
         if self._child:
             await self._child.stop()
@@ -124,33 +126,38 @@ class Model:
                 self._child.kill()
 
     async def _serve(self) -> None:
+        """Each batch's verdicts are worked out while the worker has the next."""
         while True:
             if not self._jobs:
+                self._answer()
                 await self._wake.wait()
                 self._wake.clear()
             jobs, size = [], 0
             while self._jobs and size < MAX_BATCH_SAMPLES:
                 jobs.append(self._jobs.popleft())
                 size += jobs[-1].batch.windows.samples.size
+            features = None
             try:
-                await self._run(jobs)
+                features = await self._features(Windows.join([job.batch.windows for job in jobs] or [_NOTHING]))
             except Exception:
                 log.exception("a batch failed")
             finally:
                 self.queued_samples -= size
-                self._fail(jobs)
+                if features is None:
+                    self._fail(jobs)
+            if jobs and features is not None:
+                self._unanswered.append((jobs, features))
 
-    async def _run(self, jobs: list[_Job]) -> None:
-        windows = Windows.join([job.batch.windows for job in jobs] or [_NOTHING])
+    async def _features(self, windows: Windows) -> Float32Array | None:
         started = time.perf_counter()
         check_due, self._check_due = self._check_due, False
         if self._local and not check_due and windows.samples.size <= MAX_LOCAL_SAMPLES:
             features = burst_features(self._local, windows)
         else:
             features = await self._ask_worker(pack({}, [windows.samples, windows.counts]))
-        if jobs and features is not None:
+        if windows is not _NOTHING:
             self._metrics.stage("inference").observe(time.perf_counter() - started)
-            self._answer(jobs, windows, features)
+        return features
 
     async def _ask_worker(self, request: bytes) -> Float32Array | None:
         for _ in range(MAX_ATTEMPTS):
@@ -158,6 +165,8 @@ class Model:
             self._child.send(request)
             self._asked_at = time.monotonic()
             try:
+                await self._child.drain()
+                self._answer()
                 return (await self._child.receive()).arrays[0]
             except WorkerLostError:
                 self._asked_at = None
@@ -166,15 +175,27 @@ class Model:
                 self._asked_at = None
         return None
 
-    def _answer(self, jobs: list[_Job], windows: Windows, features: Float32Array) -> None:
+    def _answer(self) -> None:
+        while self._unanswered:
+            jobs, features = self._unanswered.popleft()
+            try:
+                self._decide(jobs, features)
+            except Exception:
+                log.exception("a batch failed")
+                self._fail(jobs)
+
+    def _decide(self, jobs: list[_Job], features: Float32Array) -> None:
         records = [record for job in jobs for record in job.batch.records]
+        reasons = [reason for job in jobs for reason in job.batch.windows.reasons]
         scored = [job.batch.windows.reasons.count(None) for job in jobs]
-        rates_hz = np.repeat([job.batch.rate_hz or np.nan for job in jobs], scored)
-        features = decide(records, windows.reasons, features, rates_hz, self.gallery, self.bundle.model_version)
+        rates_hz = [job.batch.rate_hz or np.nan for job in jobs]
+        rate_hz = np.repeat(rates_hz, scored) if len(set(rates_hz)) > 1 else rates_hz[0]
+        features = decide(records, reasons, features, rate_hz, self.gallery, self.bundle.model_version)
         self._metrics.batch_size.observe(len(records))
-        self._metrics.count_decisions([record for job in jobs if job.counted for record in job.batch.records])
         done = 0
         for job, count in zip(jobs, scored, strict=True):
+            if job.counted:
+                self._metrics.count_decisions(job.batch.records)
             if not job.done.done():
                 job.done.set_result(features[done : done + count])
             done += count

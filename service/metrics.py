@@ -1,10 +1,10 @@
 """Prometheus metrics. All are kept in a node's main process, and every label has a bounded set of values."""
 
-from collections import Counter as Tally
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
-import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -54,13 +54,12 @@ class Metrics(Collector):
         self.mismatches = Counter("mismatches", "Bursts whose fingerprint disagrees with their claimed id", **common)
         self.refusals = Counter("requests_refused", "Requests answered 429 or 503", **common)
         self.unreadable = Counter("messages_unreadable", "NATS messages dropped as damaged or foreign", **common)
-        self._decisions = Counter("decisions", "Bursts decided", ["decision"], **common)
         self.batch_size = Histogram("batch_size", "Bursts per engine call", buckets=[4**k for k in range(7)], **common)
         seconds = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
         stages = Histogram("stage_seconds", "Time in each stage", ["stage"], buckets=seconds, **common)
         self._stages = {stage: stages.labels(stage) for stage in ("inference", "store", "burst_to_decision")}
-        self._by_decision = {name: self._decisions.labels(name) for name in ("known", "unknown", "undecided")}
-        self._snr_counts, self._snr_sum = np.zeros(len(SNR_EDGES_DB) + 1, int), 0.0
+        self._decisions = dict.fromkeys(("known", "unknown", "undecided"), 0)
+        self._snr_counts, self._snr_sum = [0] * (len(SNR_EDGES_DB) + 1), 0.0
         for worker in ("inference", "ingest", "modulation"):
             self.worker_restarts.labels(worker)
         ProcessCollector(namespace=PREFIX, registry=self.registry)
@@ -70,18 +69,21 @@ class Metrics(Collector):
         return self._stages[name]
 
     def count_decisions(self, records: Sequence[Record]) -> None:
-        if not records:
-            return
-        for decision, count in Tally([record["decision"] for record in records]).items():
-            self._by_decision[decision].inc(count)
-        snr_db = [record["snr_db"] for record in records if record["snr_db"] is not None]
-        np.add.at(self._snr_counts, np.searchsorted(SNR_EDGES_DB, snr_db), 1)
-        self._snr_sum += sum(snr_db)
+        # Plain counts, as the client library's locks and NumPy's calls each cost more than a small batch does.
+        for record in records:
+            self._decisions[record["decision"]] += 1
+            if (snr_db := record["snr_db"]) is not None:
+                self._snr_counts[bisect_left(SNR_EDGES_DB, snr_db)] += 1
+                self._snr_sum += snr_db
 
     def collect(self) -> Iterator[Metric]:
         state = {"sources": [], "alerts": [], **self._state()}
-        buckets = list(zip([*map(str, map(float, SNR_EDGES_DB)), "+Inf"], self._snr_counts.cumsum(), strict=True))
+        buckets = list(zip([*map(str, map(float, SNR_EDGES_DB)), "+Inf"], accumulate(self._snr_counts), strict=True))
         yield HistogramMetricFamily(f"{PREFIX}_snr_db", "SNR of bursts", buckets, self._snr_sum)
+        decisions = CounterMetricFamily(f"{PREFIX}_decisions", "Bursts decided", labels=["decision"])
+        for decision, count in self._decisions.items():
+            decisions.add_metric([decision], count)
+        yield decisions
         for name, meaning in _GAUGES.items():
             if name in state:
                 yield GaugeMetricFamily(f"{PREFIX}_{name}", meaning, state[name])

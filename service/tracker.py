@@ -18,8 +18,8 @@ MIN_BURSTS = 5
 MAX_SOURCES = 16
 
 # Scores, as multiples of the gallery's threshold.
-JOIN = 1.2  # from a burst to its group
-RELATIVE_JOIN = 0.5  # the same, as a share of the burst's own score: far out, scatter is wider
+JOIN = 1.35  # from a burst to its group
+RELATIVE_JOIN = (10, 25), (0.45, 0.75)  # the same, as a share of a burst's own score: far out, scatter is wider
 FAR = 1.2  # from a group's centre to every known emitter: no tail gathers that far out
 NEAR = 0.6  # the same, for a group with too large a share of the traffic to be a tail
 MERGE = 1.3  # from a group's centre to an established group, whose tail it then is
@@ -137,7 +137,8 @@ class Tracker:
         squares = gallery.squares_to(features[None], self._points)
         scores = combine(squares * self._weights.T[:, None])[0] / gallery.threshold
         pending = np.array([group.state == "pending" for group in self._rows])
-        reach = np.where(pending, max(JOIN, RELATIVE_JOIN * score / gallery.threshold), JOIN)
+        out = score / gallery.threshold
+        reach = np.where(pending, max(JOIN, out * np.interp(out, *RELATIVE_JOIN)), JOIN)
         close = np.flatnonzero(scores <= reach).tolist()
         # A lone burst's group has a wide reach, and must not lure bursts from one that is gathering evidence.
         best = min(close, key=lambda row: scores[row] + 0.5 / len(self._rows[row].features), default=None)
@@ -216,7 +217,7 @@ def _place(gallery: Gallery, group: Group) -> tuple[Float32Array, FloatArray]:
     spread = np.ones(len(gallery.blocks) - 1)
     if group.state != "pending":
         squares = gallery.squared_distances(gallery.project(np.array(group.features)), point[None])
-        spread = squares.mean(axis=(1, 2)).clip(LEAST_SPREAD, MAX_WIDTH**2)
+        spread = (squares.sum(axis=(1, 2)) / max(1, len(group.features) - 1)).clip(LEAST_SPREAD, MAX_WIDTH**2)
     return point, 1 / (spread * (1 + 1 / len(group.features)))
 
 

@@ -4,6 +4,7 @@ import sqlite3
 from importlib.metadata import version
 from pathlib import Path
 
+import orjson
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
@@ -18,6 +19,7 @@ from ..settings import Settings
 from ..watch import Watch
 from . import classify, modulation, state
 from .access import Access
+from .lone_bursts import LoneBursts
 from .schemas import PROBLEMS, Json
 
 MAX_FORM_BYTES = 1 << 16  # the small JSON bodies that FastAPI reads whole
@@ -67,15 +69,37 @@ class _App(FastAPI):
     """Calls the busiest route directly. It has no dependencies to solve, and routing to it costs more than it does."""
 
     watch: Watch
+    lone_bursts: LoneBursts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("path") != "/classify" or scope["method"] != "POST":
             return await super().__call__(scope, receive, send)
         try:
+            if shape := classify.lone_burst_shape(scope):
+                first = await receive()
+                if classify.is_lone_burst(first):
+                    record = await self.lone_bursts.submit(scope["query_string"], shape, first["body"])
+                    return await _send_json(send, b'{"decisions":[%s]}' % orjson.dumps(record))
+                receive = _again(first, receive)
             response = await classify.classify(self.watch, Request(scope, receive))
         except _EXPECTED as error:
             response = _problem(self.watch, error)
         await response(scope, receive, send)
+
+
+def _again(first: Message, receive: Receive) -> Receive:
+    unread = [first]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
+
+
+async def _send_json(send: Send, body: bytes) -> None:
+    headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
 
 
 def _problem(watch: Watch, error: Exception) -> Response:
@@ -90,7 +114,7 @@ def _problem(watch: Watch, error: Exception) -> Response:
 
 def create_app(watch: Watch, token: str | None) -> ASGIApp:
     app = _App(title="emitterwatch", version=version("emitterwatch"), responses=PROBLEMS, redoc_url=None)
-    app.watch = watch
+    app.watch, app.lone_bursts = watch, LoneBursts(watch)
     for routes in (
         classify.routes,
         modulation.routes,
@@ -113,7 +137,8 @@ def create_app(watch: Watch, token: str | None) -> ASGIApp:
 
     for kind in (RequestValidationError, *_EXPECTED):
         app.add_exception_handler(kind, problem)
-    return Access(_SmallBodies(app), token)
+    app.add_middleware(_SmallBodies)
+    return Access(app, token)
 
 
 def serve(settings: Settings) -> None:

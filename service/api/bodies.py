@@ -29,6 +29,10 @@ MAX_UPLOADS = 64
 STALL_S = 10.0
 SLOW_S = 2.0  # an upload that has taken longer gives way when others need its room
 SMALL_BYTES = 1 << 16  # anything larger is parsed on a thread, so that it holds up nobody
+SMALL_CUT_BYTES = 1 << 20  # cut bursts need no detection
+
+STRUCTURED = ("application/json", "multipart/form-data", "application/x-npy")
+NPY_MAGIC = b"\x93NUMPY"
 
 Content = Recording | CutBursts
 _TRUE, _FALSE = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
@@ -89,6 +93,14 @@ def flag(query: Mapping[str, str], name: str) -> bool:
     return value in _TRUE
 
 
+def media_type(header: str) -> str:
+    return header.partition(";")[0].strip().lower()
+
+
+def hints_in(query: Mapping[str, str]) -> Hints:
+    return Hints.typed(query.get("format"), query.get("rate"), query.get("freq"))
+
+
 class Allowance:
     """Bounds the bytes that requests hold between them. Used as a context around one request."""
 
@@ -143,8 +155,7 @@ class Allowance:
 
 async def read_contents(request: Request, query: Mapping[str, str], allowance: Allowance) -> tuple[list[Content], bool]:
     """What the request holds, and whether it is small."""
-    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    hints, cut = Hints.typed(query.get("format"), query.get("rate"), query.get("freq")), flag(query, "cut")
+    kind, hints, cut = media_type(request.headers.get("content-type", "")), hints_in(query), flag(query, "cut")
     body = await allowance.read(request, MAX_JSON_BYTES if kind == "application/json" else MAX_BODY_BYTES)
     if not body:
         raise InputError("the body is empty")
@@ -156,6 +167,7 @@ async def read_contents(request: Request, query: Mapping[str, str], allowance: A
         contents = await asyncio.to_thread(_from_files, await _uploads(request, body), hints, cut)
     else:
         contents = _from_files({"body.npy" if kind == "application/x-npy" else "": body}, hints, cut)
+        small |= len(body) <= SMALL_CUT_BYTES and isinstance(contents[0], CutBursts)
     if sum(len(content.rows) for content in contents if isinstance(content, CutBursts)) > MAX_BURSTS:
         raise TooLargeError(f"the body holds over {MAX_BURSTS} bursts")
     return contents, small
@@ -170,7 +182,7 @@ def _from_files(files: dict[str, bytes], hints: Hints, cut: bool) -> list[Conten
         if name.lower().endswith(matlab.SUFFIXES):
             # Their native parsers can crash on a damaged file, and would take the service with them.
             raise InputError("MAT and HDF5 files are read only by the command line; send a .npy")
-        if cut and not name and not files[name].startswith(b"\x93NUMPY"):
+        if cut and not name and not files[name].startswith(NPY_MAGIC):
             contents.append(CutBursts(sample_format(hints.format or "cf32").decode(data)[None], hints.band))
             continue
         content = read_bytes(name, data, hints, beside.get, None if name else "cf32", 4 * MAX_BODY_BYTES)

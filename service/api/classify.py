@@ -9,20 +9,46 @@ from urllib.parse import parse_qsl
 
 import numpy as np
 from fastapi import APIRouter, Request
+from starlette.types import Message, Scope
 
 from ...models.decisions import Record
 from ...models.gallery import checked_name
 from ...signals.errors import InputError, TooLargeError
+from ...signals.formats.samples import sample_format
 from ..heard import Assignment, Heard, heard_in
 from ..inference import Model
 from ..watch import Watch
 from . import bodies
+from .lone_bursts import Shape
 from .schemas import Decisions, Json
 
 
 @lru_cache(64)
 def _query(text: bytes) -> Mapping[str, str]:
     return dict(parse_qsl(text.decode("latin-1")))
+
+
+@lru_cache(64)
+def _cut_shape(text: bytes, content_type: bytes) -> Shape | None:
+    query = _query(text)
+    if "source" in query or bodies.media_type(content_type.decode("latin-1")) in bodies.STRUCTURED:
+        return None
+    hints, _ = bodies.hints_in(query), bodies.flag(query, "resample")
+    return Shape(sample_format(hints.format or "cf32"), hints.band) if bodies.flag(query, "cut") else None
+
+
+def lone_burst_shape(scope: Scope) -> Shape | None:
+    """How to read the body, if the request says that it is the raw samples of one cut burst."""
+    for name, value in scope["headers"]:
+        if name == b"content-type":
+            return _cut_shape(scope["query_string"], value)
+    return _cut_shape(scope["query_string"], b"")
+
+
+def is_lone_burst(first: Message) -> bool:
+    """Whether the first part of such a body is all of it, and is as it says."""
+    body = first.get("body", b"")
+    return 0 < len(body) <= bodies.SMALL_BYTES and not first.get("more_body") and not body.startswith(bodies.NPY_MAGIC)
 
 
 async def _heard(request: Request, model: Model, allowance: bodies.Allowance, keep: bool) -> AsyncIterator[Heard]:

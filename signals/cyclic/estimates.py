@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import power
+from ..arrays import Complex64Array, power
 from .cycles import SIGNIFICANT
 from .features import Analysis
 from .framing import Frame
@@ -16,6 +16,7 @@ ANALOGUE = ("wbfm", "am-dsb")
 SHAPED = ("bpsk", "qpsk", "8psk", "pam4", "qam16", "qam64")
 FREQUENCY_KEYED = ("msk", "gfsk", "cpfsk", "2fsk")
 MIN_TONE_SHARE = 0.2
+OFDM_LAGS = 6
 
 
 class Estimates(NamedTuple):
@@ -47,7 +48,7 @@ def estimates(analysis: Analysis, row: int, frame: Frame, modulation: str) -> Es
         carrier, rate = (lower + upper) / 4 if paired else 0.0, clock
         sides = [(lower - upper) / 2, (upper - lower) / 2] if paired else []
     elif modulation == "ofdm":
-        rate = _ofdm_rate(analysis, row)
+        rate = _ofdm_rate(found.filtered[row], width)
     elif modulation in ("ook", "am-dsb") and analysis.tone.height[row] > MIN_TONE_SHARE:
         carrier, rate, sides = analysis.tone.frequency[row], clock, [0.0, -clock, clock]
     elif modulation in REAL_VALUED or (modulation not in SHAPED and doubled_height > SIGNIFICANT):
@@ -65,13 +66,21 @@ def estimates(analysis: Analysis, row: int, frame: Frame, modulation: str) -> Es
     return Estimates(float(wrapped(carrier)), bandwidth, rate, [rate] * bool(rate) + wrapped(np.array(cycles)).tolist())
 
 
-def _ofdm_rate(analysis: Analysis, row: int) -> float:
+def _ofdm_rate(samples: Complex64Array, width: float) -> float:
     """The cyclic prefix repeats the end of each symbol, so the product at that lag pulses once a symbol."""
-    samples, lag = analysis.found.filtered[row], max(2, round(analysis.repeat.frequency[row]))
-    products = samples[lag:] * samples[:-lag].conj()
-    along = (products * np.exp(-1j * np.angle(products.sum()))).real
-    spectrum = power(fft.rfft(along - along.mean(), 32 * len(samples)))
+    correlation = power(fft.ifft(power(fft.fft(samples, 2 * len(samples)))))[: len(samples) // 4]
+    peaks = 1 + np.flatnonzero((correlation[1:-1] > correlation[:-2]) & (correlation[1:-1] >= correlation[2:]))
+    peaks = peaks[peaks > min(8 / width, len(samples) / 16)]
+    lags = peaks[np.argsort(-correlation[peaks])[:OFDM_LAGS]].tolist() or [len(samples) // 4]
+    return max(_pulsing(samples, lag) for lag in lags)[1]
+
+
+def _pulsing(samples: Complex64Array, lag: int) -> tuple[float, float]:
+    """How strongly, and at what rate, the product at that lag pulses. Chance gives peaks too, but they do not pulse."""
+    products, size = samples[lag:] * samples[:-lag].conj(), 8 * len(samples)
+    along = (products * np.exp(-1j * np.angle(total := products.sum()))).real
+    spectrum = power(fft.rfft(along - along.mean(), size))
     # The pulses are short, so their harmonics are as strong as the fundamental, and fix it more finely.
-    candidates = np.arange(int(len(spectrum) * 2 / (1.55 * lag)), int(len(spectrum) * 2 / (1.02 * lag)) + 1)
-    summed = spectrum.take(np.outer(np.arange(1, 5), candidates), mode="clip").sum(axis=0)
-    return float(candidates[summed.argmax()] / (32 * len(samples)))
+    candidates = np.arange(size / (1.55 * lag), size / (1.02 * lag), 0.25)
+    summed = spectrum.take(np.rint(np.outer(np.arange(1, 5), candidates)).astype(int), mode="clip").sum(axis=0)
+    return float(summed.max() + abs(total) ** 2 / 2), float(candidates[summed.argmax()] / size)

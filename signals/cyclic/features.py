@@ -18,20 +18,19 @@ class Analysis(NamedTuple):
     found: Survey
     symbols: Constellation
     tone: Line  # the strongest line of the spectrum itself, with its share of the signal's power
-    repeat: Line  # the lag at which a frame best repeats itself, as OFDM's cyclic prefix does
 
 
 def analyse(frames: Complex64Array) -> Analysis:
     """Shape of `frames`: (rows, samples), as `framed` makes them."""
     found = survey(frames)
     signal = np.maximum(power(found.filtered).sum(axis=1) / found.count - found.filtered_noise, 0.01)
-    symbols, (tone, of_tones), (repeat, of_repeats) = constellation(found), _tones(found, signal), _repeats(found)
+    symbols, (tone, of_tones) = constellation(found), _tones(found, signal)
     features = _spectrum(found) | _envelope(found, signal) | _lines(found, signal) | _frequency(found)
     # What was measured at the symbol rate means nothing without one.
     clocked = sureness(2 * found.clock.height)
-    features |= of_tones | of_repeats | _disturbance(frames, found)
+    features |= of_tones | _repeats(found) | _disturbance(frames, found)
     features |= {name: values * clocked for name, values in symbols.features.items()}
-    return Analysis(np.nan_to_num(np.array(list(features.values()), np.float32).T), found, symbols, tone, repeat)
+    return Analysis(np.nan_to_num(np.array(list(features.values()), np.float32).T), found, symbols, tone)
 
 
 def _spectrum(found: Survey) -> Features:
@@ -136,13 +135,14 @@ def _frequency(found: Survey) -> Features:
     return features
 
 
-def _repeats(found: Survey) -> tuple[Line, Features]:
+def _repeats(found: Survey) -> Features:
+    """How well a frame repeats itself at its best lag, as OFDM's cyclic prefix makes it do."""
     length, width = found.spectrum.shape[1], found.band.width
     correlation = power(fft.ifft(power(fft.fft(found.filtered, 2 * length)))[:, : length // 2])
     correlation /= correlation[:, :1] + 1e-20
     repeat = strongest(correlation, 10 / width, found.count / 2, 0, length // 2)
     usual = correlation[:, length // 32 :].mean(axis=1) * length / found.count + 1e-9
-    return repeat, {
+    return {
         "repeat": np.sqrt(repeat.height).clip(0, 0.6),
         "repeat_sure": sureness(repeat.height / usual),
         "periodic": np.log((usual * width * found.count).clip(0.5, 20)),

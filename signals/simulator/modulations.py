@@ -132,14 +132,16 @@ def _double_sideband(rng: Generator, length: int, sps: float) -> np.ndarray:
     return (0j if rng.random() < 0.15 else 1 + 0j) + message * rng.uniform(0.15, 0.55)
 
 
-def _ofdm(rng: Generator, length: int, sps: float) -> np.ndarray:
-    """Here `sps` sets the bandwidth, as for one carrier, or at times a wider one."""
+def ofdm_layout(rng: Generator, length: int, sps: float) -> tuple[int, int, int]:
+    """Carriers, and samples in a symbol and in its prefix. `sps` sets the bandwidth as for one carrier, or wider."""
     stretch = max(1.0, sps * rng.uniform(0.2, 0.8))
-    carriers = int(
-        rng.choice([size for size in (16, 32, 64, 64, 64, 128, 256) if size == 16 or 6 * size * stretch < length])
-    )
-    size = round(carriers * stretch)
-    prefix = size // int(rng.choice([4, 4, 8]))
+    fitting = [size for size in (16, 32, 64, 64, 64, 128, 256) if size == 16 or 6 * size * stretch < length]
+    size = round((carriers := int(rng.choice(fitting))) * stretch)
+    return carriers, size, size // int(rng.choice([4, 4, 8]))
+
+
+def _ofdm(rng: Generator, length: int, sps: float) -> np.ndarray:
+    carriers, size, prefix = ofdm_layout(rng, length, sps)
     used = np.arange(-int(carriers * rng.uniform(0.36, 0.42)), int(carriers * 0.4) + 1)
     grid = np.zeros((length // size + 2, size), complex)
     grid[:, used[used != 0]] = rng.choice(_square(int(rng.choice([2, 4]))), (len(grid), len(used) - 1))

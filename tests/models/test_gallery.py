@@ -17,8 +17,8 @@ def test_a_second_mode_stays_with_its_emitter_but_a_foreign_carrier_is_none():
     second[:2], foreign[:2] = GALLERY.centroids[2, :2], GALLERY.centroids[3, :2]
     foreign[CARRIER] += 0.3
     foreign[2:] *= -1
-    features = np.vstack([GALLERY.centroids, second, foreign]).astype(np.float32)
-    gallery = with_modes(GALLERY, features, np.array([0, 1, 2, 3, 2, 3]))
+    features = np.vstack([GALLERY.centroids, second, second, foreign]).astype(np.float32)
+    gallery = with_modes(GALLERY, features, np.array([0, 1, 2, 3, 2, 2, 3]))
     assert [accepted_as(own, second) for own in (GALLERY, gallery)] == [None, "emitter-02"]
     assert accepted_as(gallery, foreign) is None
     assert accepted_as(gallery_from_bytes(gallery_to_bytes(gallery.without("emitter-00"))), second) == "emitter-02"

@@ -29,13 +29,15 @@ def test_behind_a_stalled_engine_requests_are_refused_and_the_oldest_bursts_shed
         for _ in range(30):
             for part in np.array_split(air, 20):
                 sender.send(part.tobytes())
-        until(lambda: service.source()["bursts"] == 600, 60)
+        (ingest,) = service.workers("ingest")
+        until(lambda: ingest.cpu_percent(0.5) < 10, 60)
         with ThreadPoolExecutor(40) as pool:
             answers = [pool.submit(service.http.post, "/classify", content=air.tobytes()) for _ in range(40)]
             until(lambda: any(own.done() and own.result().status_code == 429 for own in answers))
             assert service.get("/healthz")
             engine.resume()
     assert {own.result().status_code for own in answers} == {200, 429}
+    until(lambda: service.source()["bursts"] == 600)
     dropped = service.source()["dropped"]
     assert dropped > 0
     decided = service.history(600 - dropped)

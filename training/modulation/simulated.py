@@ -1,6 +1,7 @@
 """Simulated bursts for the shipped modulation model and its tests."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from ...models.modulation import UNKNOWN
 from ...signals.arrays import Complex64Array
 from ...signals.cyclic.framing import FRAME
 from ...signals.simulator.interference import jammer
-from ...signals.simulator.modulations import CLASSES, OTHERS, modulated
+from ...signals.simulator.modulations import CLASSES, OTHERS, modulated, ofdm_layout
 from ...signals.simulator.propagation import complex_noise
 
 FIELD_SET = ("bpsk", "qpsk", "msk", "oqpsk")
@@ -44,9 +45,10 @@ def plain_burst(
 ) -> Sent:
     """4 to 12 samples per symbol, with the SNR over the whole band and a jammer as strong as the signal."""
     sps, carrier = rng.uniform(4, 12), rng.uniform(-0.25, 0.25)
+    symbol = sum(ofdm_layout(deepcopy(rng), length, sps)[1:]) if name == "ofdm" else sps
     signal = modulated(name, rng, length, sps)
     signal = signal + jammer(jamming, rng, length, 1 / sps) if jamming else signal
-    return Sent(_received(signal, rng, snr_db, carrier), name, sps, carrier)
+    return Sent(_received(signal, rng, snr_db, carrier), name, symbol, carrier)
 
 
 def varied_burst(name: str, rng: np.random.Generator) -> Sent:
