@@ -4,13 +4,58 @@ services:
     build: {context: ., target: cpu}
     environment:
       EMITTERWATCH_MODEL: ${EMITTERWATCH_MODEL:-demo}
-      EMITTERWATCH_SOURCES: "${EMITTERWATCH_SOURCES:-sim:}"
+      EMITTERWATCH_SOURCES: "${EMITTERWATCH_SOURCES-sim:}"
+      EMITTERWATCH_NATS: ${EMITTERWATCH_NATS:-}
+      EMITTERWATCH_NATS_TOKEN_FILE: /secrets/nats-token
     ports: ["127.0.0.1:8000:8000"]
     volumes:
       - data:/data
       - secrets:/secrets
       - ${BUNDLES:-./models/shipped}:/bundles:ro
     restart: unless-stopped
+
+  # EMITTERWATCH_NATS=nats://nats:4222 EMITTERWATCH_SOURCES= docker compose --profile cluster up
+  nats:
+    profiles: [cluster]
+    image: nats:2.10.22-alpine
+    command:
+      - sh
+      - -ec
+      - |
+        token=$$(cat /secrets/nats-token)
+        echo "authorization { token: \"$$token\" }" > /data/nats.conf
+        exec nats-server -c /data/nats.conf -js -sd /data -p 4222
+    ports: ["127.0.0.1:4222:4222"]
+    volumes:
+      - secrets:/secrets:ro
+      - nats:/data
+    healthcheck:
+      test: [CMD, nc, -z, 127.0.0.1, "4222"]
+      interval: 10s
+    depends_on:
+      emitterwatch: {condition: service_healthy}  # it makes the token
+    restart: unless-stopped
+
+  worker: &node
+    profiles: [cluster]
+    build: {context: ., target: cpu}
+    command: [worker]
+    environment: &joining
+      EMITTERWATCH_PORT: 8000
+      EMITTERWATCH_NATS: nats://nats:4222
+      EMITTERWATCH_NATS_TOKEN_FILE: /secrets/nats-token
+    volumes: ["secrets:/secrets:ro"]
+    depends_on:
+      nats: {condition: service_healthy}
+    restart: unless-stopped
+
+  sensor:
+    <<: *node
+    command: [sensor]
+    environment:
+      <<: *joining
+      EMITTERWATCH_SOURCES: "${SENSOR_SOURCES:-sim:?name=sensor}"
+    volumes: ["secrets:/secrets:ro", "backlog:/data"]
 
   prometheus:
     image: prom/prometheus:v2.53.3
@@ -60,6 +105,8 @@ services:
 volumes:
   data:
   secrets:
+  nats:
+  backlog:
   prometheus:
   alertmanager:
   grafana:

@@ -10,6 +10,8 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
+from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +33,7 @@ def npy(rows):
 
 def recovery(scratch):
     """From `kill -9` of each child until it has been replaced and its work is being done again."""
-    body = npy(SIMULATOR.bursts(1, 256))
+    body = npy(SIMULATOR.bursts(1, 256, seed=5))
     with ours(scratch, "--source", "sim:") as (client, process):
         client.post("/modulation", content=body)
         time.sleep(2)
@@ -83,9 +85,26 @@ def watched(client, process, work):
     print(f"  Peak memory in each third: {thirds} MB. Slowest /healthz or /metrics: {max(waits):.2f} s")
 
 
+@contextmanager
+def transmitted(bursts_per_s, seconds):
+    """A source's URL, and what sends it known emitters' bursts, close together."""
+    period, count = 2048, 1024
+    air = np.concatenate(list(stream(SIMULATOR, lambda turn: turn % 4, period, 3, count)))[: period * count]
+    with zmq.Context() as context, context.socket(zmq.PUSH) as sender:
+
+        def transmit():
+            times = time.perf_counter() + np.arange(0, seconds, 128 / bursts_per_s)
+            for due, part in zip(times, cycle(air.reshape(-1, 128 * period)), strict=False):
+                time.sleep(max(0, due - time.perf_counter()))
+                sender.send(part)
+
+        sender.linger = 0
+        yield f"zmq+tcp://127.0.0.1:{sender.bind_to_random_port('tcp://127.0.0.1')}?socket=pull", transmit
+
+
 def overload(scratch):
     """The paper's network is slow enough for two cores to offer it ten times what it can take."""
-    body = npy(SIMULATOR.bursts(1, 256))
+    body = npy(SIMULATOR.bursts(1, 256, seed=5))
     with ours(scratch, method="psgrnn") as (client, process):
         waits = [client.post("/classify", content=body).elapsed.total_seconds() for _ in range(8)]
         capacity = 256 / min(waits)
@@ -97,35 +116,28 @@ def overload(scratch):
 
         watched(client, process, flood)
 
-    period, count = 1000, 512
-    air = np.concatenate(list(stream(SIMULATOR, lambda turn: turn % 4, period, 3, count)))[: period * count].tobytes()
-    with zmq.Context() as context, context.socket(zmq.PUSH) as sender:
-        address = f"zmq+tcp://127.0.0.1:{sender.bind_to_random_port('tcp://127.0.0.1')}?socket=pull"
-        with ours(scratch, "--source", address, method="psgrnn") as (client, process):
-
-            def transmit():
-                for due in time.perf_counter() + np.arange(0, OVERLOAD_S, count / (10 * capacity)):
-                    time.sleep(max(0, due - time.perf_counter()))
-                    sender.send(air)
-
+    with transmitted(10 * capacity, OVERLOAD_S) as (source, transmit):
+        with ours(scratch, "--source", source, method="psgrnn") as (client, process):
             print("A live source at ten times that:")
             watched(client, process, transmit)
-            counts = None
-            while counts != (
-                counts := [metric(client, n) for n in ("bursts_detected", "decisions_", "bursts_dropped")]
-            ):
+            names, counts = ("bursts_detected", "decisions_total", "bursts_dropped"), None
+            while counts != (counts := [metric(client, name) for name in names]):
                 time.sleep(3)
-            print("  {:.0f} detected, {:.0f} decided, {:.0f} dropped".format(*counts))
+        print("  {:.0f} detected, {:.0f} decided, {:.0f} dropped".format(*counts))
 
 
 def soak(scratch):
-    """A live source of 1,000 known bursts a second, a new stranger every second, and a page that is left open."""
-    source = "sim:?strangers=0&every=0.001"
-    with ours(scratch, "--source", source) as (client, process), client.stream("GET", "/events?waterfall=true"):
+    """A live source of 1,000 known bursts a second, a new stranger every second, and a page that has frozen."""
+    with (
+        transmitted(1000, SOAK_S) as (source, transmit),
+        ours(scratch, "--source", source) as (client, process),
+        client.stream("GET", "/events?waterfall=true"),
+    ):
+        threading.Thread(target=transmit, daemon=True).start()
         print("| Minute | Decisions | Groups | Alerting | Memory, MB | Descriptors | Series | Disk, MB |")
         for second, due in enumerate(time.time() + np.arange(SOAK_S + 1)):
             time.sleep(max(0, due - time.time()))
-            stranger = npy(SIMULATOR.bursts(100 + second, 20))
+            stranger = npy(SIMULATOR.bursts(100 + second, 20, seed=5))
             client.post(f"/classify?source=visitor-{second}", content=stranger).raise_for_status()
             if second % 180 == 0:
                 figures = (

@@ -1,8 +1,8 @@
 """Each user-facing path beside its peers, with default settings. Run it on an idle machine.
 
-    python benchmarks/speed.py [cut detect live rest start history large]
+    python benchmarks/speed.py [cut detect live rest start history large jobs formats]
 
-Peers that are not installed are left out: rtl_433, GNU Radio, litserve and mosec. `rest` needs wrk.
+Peers that are not installed are left out: rtl_433, GNU Radio, litserve and mosec. `rest` needs wrk, `jobs` GNU time.
 """
 
 import io
@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import zmq
+from jobs import formats, jobs
 from servers import COMMAND, free_port, memory_mb, metric, model, ours, seconds, server
 from tasks import DATA
 from timing import best_seconds, row
@@ -239,7 +240,7 @@ def large(scratch):
 
 if __name__ == "__main__":
     reuse_freed_memory(1_000_000_000)
-    paths = {path.__name__: path for path in (cut, detect, live, rest, start, history, large)}
+    paths = {path.__name__: path for path in (cut, detect, live, rest, start, history, large, jobs, formats)}
     for name in sys.argv[1:] or paths:
         with tempfile.TemporaryDirectory() as folder:
             paths[name](Path(folder))

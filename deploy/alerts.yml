@@ -44,6 +44,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The database cannot be written. Is the disk full?"
+      - alert: BrokerUnreachable
+        expr: emitterwatch_broker_connected == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach NATS. Its log says why."
+      - alert: WorkersBehind
+        expr: emitterwatch_workers == 0 or emitterwatch_burst_messages_waiting > 1000
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Sensors' bursts are waiting in NATS. Start a worker, or another."
       - alert: ServiceDown
         expr: up{job="emitterwatch"} == 0
         for: 1m

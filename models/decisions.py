@@ -26,6 +26,10 @@ _UNSCORED = {
     "outlier_probability": None,
     "outlier_score": None,
 }
+# With all the keys, so that no record has to grow.
+_BLANK: Record = dict.fromkeys(
+    ["start", "length", "snr_db", "carrier_offset_hz", "claimed_id", *_UNSCORED, "reason", "model", "gallery"]
+)
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,9 @@ class Batch:
     @staticmethod
     def cut(rows: Complex64Array, profile: Profile, rate_hz: float | None, first_row: int = 0) -> "Batch":
         count, length = rows.shape
-        blank = {"length": length, "snr_db": None, "carrier_offset_hz": None, "claimed_id": None}
-        records = [{"start": row * length, **blank} for row in range(first_row, first_row + count)]
+        records = [_BLANK.copy() for _ in range(count)]
+        for row, record in enumerate(records, first_row):
+            record["start"], record["length"] = row * length, length
         return Batch(records, profile.row_windows(rows), rate_hz, rows)
 
 
@@ -84,11 +89,10 @@ def decide(
 
     Returns the features as they were judged.
     """
-    versions = {"model": model_version, "gallery": gallery.version}
     scored = []
     for record, reason in zip(records, reasons, strict=True):
         if reason:
-            record.update(_UNSCORED, reason=reason, **versions)
+            record.update(_UNSCORED, reason=reason, model=model_version, gallery=gallery.version)
         else:
             scored.append(record)
     if not scored:
@@ -115,13 +119,9 @@ def decide(
         if record["snr_db"] is None:
             record["snr_db"], record["carrier_offset_hz"] = snr_db, None if isnan(carrier_hz) else carrier_hz
         known = score <= threshold and not too_weak
-        record.update(
-            decision="undecided" if too_weak else "known" if known else "unknown",
-            emitter=names[index] if known else None,
-            nearest=names[index],
-            outlier_probability=probability,
-            outlier_score=score if index >= 0 else None,
-            reason=TOO_WEAK if too_weak else None,
-            **versions,
-        )
+        record["decision"] = "undecided" if too_weak else "known" if known else "unknown"
+        record["emitter"], record["nearest"] = names[index] if known else None, names[index]
+        record["outlier_probability"], record["outlier_score"] = probability, score if index >= 0 else None
+        record["reason"] = TOO_WEAK if too_weak else None
+        record["model"], record["gallery"] = model_version, gallery.version
     return features

@@ -21,6 +21,7 @@ from .wire import pack
 
 MAX_BATCH_SAMPLES = 1 << 18
 MAX_QUEUED_SAMPLES = 1 << 22
+MAX_WAIT_S = 2.0
 MAX_LOCAL_SAMPLES = 1024  # so little takes less time to run here than to send to the worker
 MAX_LOCAL_MODEL_BYTES = 2 << 20
 MAX_ATTEMPTS = 3  # of one batch, in case it is what kills the worker
@@ -50,6 +51,7 @@ class Model:
         self.ready = self._stopped = self._check_due = False
         self.queued_samples = 0
         self.users = 0
+        self._sample_s = 0.0  # the engine's pace, on large batches
         self._metrics = metrics
         self._jobs: deque[_Job] = deque()
         self._unanswered: deque[tuple[list[_Job], Float32Array]] = deque()
@@ -83,7 +85,7 @@ class Model:
         self.users -= 1
 
     def require_room(self) -> None:
-        if self.queued_samples > MAX_QUEUED_SAMPLES:
+        if self.queued_samples > MAX_QUEUED_SAMPLES or self.queued_samples * self._sample_s > MAX_WAIT_S:
             raise BusyError
 
     def submit(self, batch: Batch, counted: bool = True) -> asyncio.Future[Float32Array]:
@@ -156,7 +158,9 @@ class Model:
         else:
             features = await self._ask_worker(pack({}, [windows.samples, windows.counts]))
         if windows is not _NOTHING:
-            self._metrics.stage("inference").observe(time.perf_counter() - started)
+            self._metrics.stage("inference").observe(seconds := time.perf_counter() - started)
+            if windows.samples.size >= MAX_BATCH_SAMPLES // 8:  # one slow batch, as on a restart, says little
+                self._sample_s = min(seconds / windows.samples.size, 2 * self._sample_s or 1)
         return features
 
     async def _ask_worker(self, request: bytes) -> Float32Array | None:

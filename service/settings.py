@@ -26,6 +26,15 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def read_token(path: Path, create: bool) -> str:
+    with naming(path):
+        if create and not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(0o640)
+            path.write_text(secrets.token_urlsafe(32))
+        return path.read_text("utf-8-sig", "replace").strip()
+
+
 def state_folder() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "emitterwatch"
 
@@ -45,6 +54,7 @@ class NodeSettings(BaseModel):
     token_file: File | None = None
     nats: str | None = Field(default=None, repr=False)
     nats_prefix: str = Field(default="emitterwatch", pattern=r"^[A-Za-z0-9_-]{1,32}$")
+    nats_token_file: File | None = None
     nats_credentials: File | None = None
     nats_ca: File | None = None
     nats_cert: File | None = None
@@ -54,12 +64,7 @@ class NodeSettings(BaseModel):
         """The token, if there is one. A token file that does not exist yet is given a random one."""
         token = self.token
         if token is None and self.token_file:
-            with naming(self.token_file):
-                if not self.token_file.exists():
-                    self.token_file.parent.mkdir(parents=True, exist_ok=True)
-                    self.token_file.touch(0o640)
-                    self.token_file.write_text(secrets.token_urlsafe(32))
-                token = self.token_file.read_text("utf-8-sig", "replace").strip()
+            token = read_token(self.token_file, create=True)
         if token is not None and len(token) < MIN_TOKEN and not (token and is_loopback(self.host)):
             raise InputError(f"the token must have at least {MIN_TOKEN} characters")
         if token is None and not is_loopback(self.host):

@@ -25,8 +25,10 @@ def runs(indices: IntArray, bridge: int = 0) -> tuple[IntArray, IntArray]:
     """Split sorted indices wherever more than `bridge` are missing. Returns slices into `indices`, as (from, to)."""
     if not len(indices):
         return indices, indices
-    breaks = np.flatnonzero(np.diff(indices) > bridge + 1) + 1
-    return np.concatenate(([0], breaks)), np.concatenate((breaks, [len(indices)]))
+    breaks = np.ones(len(indices) + 1, bool)
+    np.greater(indices[1:] - indices[:-1], bridge + 1, out=breaks[1:-1])
+    (edges,) = breaks.nonzero()
+    return edges[:-1], edges[1:]
 
 
 def slices(samples: Complex64Array, starts: IntArray, length: int) -> Complex64Array:

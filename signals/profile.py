@@ -12,7 +12,7 @@ from .adsb.windows import without_data
 from .arrays import Complex64Array, Float32Array, IntArray, power, slices
 from .detection.burst import BLOCK, CUT_SHORT, OVERLAP, Burst, rising_edges
 from .detection.collisions import has_level_step
-from .detection.detector import Spacing, require_finite
+from .detection.detector import MAX_AMPLITUDE, Spacing, require_finite
 from .dropouts import without_dropouts
 from .errors import InputError
 from .pulses import find_pulses
@@ -113,8 +113,11 @@ class Profile:
         if not self.fits(length):
             wanted = "exactly" if self.kind == "cut" else "at least"
             raise InputError(f"bursts have {length} samples, but this model needs {wanted} {self.window}")
-        require_finite(rows)
-        alive = np.vecdot(rows, rows).real > MIN_POWER * length
+        with np.errstate(all="ignore"):
+            energies = np.vecdot(rows, rows).real
+        if not energies.max(initial=0) < MAX_AMPLITUDE**2:  # which spares good rows a second pass
+            require_finite(rows)
+        alive = energies > MIN_POWER * length
         if self.kind != "cut":
             bursts = bursts_from_rows(rows)
             for burst, has_signal in zip(bursts, alive, strict=True):

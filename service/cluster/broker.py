@@ -13,7 +13,7 @@ from nats.aio.client import Client
 
 from ...signals.errors import InputError
 from ...signals.formats.files import naming
-from ..settings import NodeSettings
+from ..settings import NodeSettings, Settings, read_token
 from ..tasks import Job, together
 
 MAX_MESSAGE_BYTES = 1 << 20
@@ -42,6 +42,8 @@ def _options(settings: NodeSettings) -> dict[str, Any]:
         options |= {"user": unquote(url.username or ""), "password": unquote(url.password)}
     elif url.username:
         options["token"] = unquote(url.username)
+    elif settings.nats_token_file:
+        options["token"] = read_token(settings.nats_token_file, create=isinstance(settings, Settings))
     if path := settings.nats_credentials:
         with naming(path):
             if b"BEGIN NATS USER JWT" not in path.read_bytes():

@@ -197,7 +197,7 @@ setInterval(() => {
   if (!stale) return;
   stale = false;
   drawWaterfall();
-  fill("feed", decisions.slice(0, FEED_ROWS).map((d) => [clock(d.time), d.source, ...verdict(d)]));
+  fill("feed", decisions.slice(0, FEED_ROWS).map((d) => [clock(d.time), d.sources.join(", "), ...verdict(d)]));
 }, 100);
 for (;;) {
   await refresh().catch(events.onerror);

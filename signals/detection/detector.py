@@ -47,7 +47,7 @@ class Detector:
 
     def __init__(self, rate_hz: float, spacing: Spacing, quantum: float = 0.0) -> None:
         """`quantum` is the step between sample values, where they began as integers."""
-        self.spacing = spacing
+        self.spacing, self._quantum = spacing, quantum
         self._cell = int(2 ** np.clip(np.ceil(np.log2(rate_hz * CELL_S)), 12, 18))
         self._max_blocks = int(np.clip(rate_hz * MAX_BURST_S, 1 << 16, MAX_BURST_SAMPLES)) // BLOCK
         self._blip_blocks = int(rate_hz * MAX_BLIP_S) // BLOCK + 2
@@ -91,7 +91,8 @@ class Detector:
         self._samples, self._waiting = joined[: held + whole], [joined[held + whole :]]
         self._waiting_count -= whole
         cells = self._samples[held:].reshape(-1, self._cell)
-        require_finite(cells)
+        if not self._quantum:
+            require_finite(cells)
         self._tones.cancel(cells)
         levels = self._floor.measure(cells.reshape(len(cells), -1, BLOCK))
         self._levels = Levels._make(map(np.concatenate, zip(self._levels, levels, strict=True)))

@@ -11,7 +11,7 @@ HOLD_CELLS = 8  # a dip in the noise must last this long before the threshold fo
 PATIENCE_CELLS = 32  # Gaussian power of a new colour is a transmission until it has lasted this long
 GAUSSIAN_KURTOSIS = 1.6  # noise has 2, a constant envelope 1
 MEASURED_BLOCKS = 128  # per cell; enough for a level within 2%
-_ONES = np.ones(BLOCK, np.complex64)
+_MEAN = np.full(BLOCK, 1 / BLOCK, np.complex64)
 
 
 class Levels(NamedTuple):
@@ -41,36 +41,36 @@ class NoiseFloor:
         self._colour = 0j
         self._margin = 4.0
         self._gaussian_cells = 0
-        self._recent = [0.0] * HOLD_CELLS
+        self._recent = np.zeros(HOLD_CELLS - 1, np.float32)
 
     def measure(self, cells: Complex64Array) -> Levels:
         """Shape of `cells`: (cells, blocks, BLOCK)."""
         components = cells.view(np.float32)
         raw = np.vecdot(components, components) / BLOCK
-        means = np.vecdot(_ONES, cells) / BLOCK
+        means = (cells.reshape(-1, BLOCK) @ _MEAN).reshape(raw.shape)
         stride = max(1, cells.shape[1] // MEASURED_BLOCKS)
         dcs, noises = _quiet_levels(raw[:, ::stride], means[:, ::stride])
         noises = np.maximum(noises, self._least)
 
-        followed = []
+        margins = np.full(len(cells), self._margin, np.float32)
         for index, (dc, noise) in enumerate(zip(dcs.tolist(), noises.tolist(), strict=True)):
             if self._noise is not None and self._noise / 2 <= noise <= self._noise * 2:
                 self._noise, self._dc, self._gaussian_cells = noise, dc, 0
             else:
                 self._reconsider(cells[index, ::stride], dc, noise)
-            level = (self._noise or 0.0) * self._margin
-            self._recent = [*self._recent[1:], level]
-            followed.append((self._dc, self._noise, max(self._recent)))
-        dc, noise, threshold = np.array(followed, np.complex64).T
-        return Levels(_about(raw, means, dc), dc, noise.real, threshold.real)
+                dcs[index], noises[index], margins[index:] = self._dc, self._noise, self._margin
+        recent = np.concatenate([self._recent, noises * margins])
+        self._recent = recent[len(cells) :]
+        thresholds = recent[np.arange(HOLD_CELLS)[:, None] + np.arange(len(cells))].max(axis=0)
+        return Levels(_about(raw, means, dcs), dcs, noises, thresholds)
 
     def _reconsider(self, blocks: Complex64Array, dc: complex, noise: float) -> None:
         blocks = blocks - dc
-        strengths = power(blocks).mean(axis=1)
-        quiet = blocks[strengths <= max(2 * noise, strengths.min())]
-        quiet = quiet / np.sqrt(power(quiet).mean() + TINY)
-        gaussian = (power(quiet) ** 2).mean() > GAUSSIAN_KURTOSIS
-        colour = complex((quiet[:, 1:] * quiet[:, :-1].conj()).mean())
+        strengths = np.vecdot(blocks, blocks).real
+        quiet = blocks[strengths <= max(2 * BLOCK * noise, strengths.min())]
+        quiet *= (float(np.vdot(quiet, quiet).real) / quiet.size + TINY) ** -0.5
+        gaussian = np.vdot(squares := quiet * quiet, squares).real > GAUSSIAN_KURTOSIS * quiet.size
+        colour = complex(np.vdot(quiet[:, :-1], quiet[:, 1:])) / (quiet.size - len(quiet))
         self._gaussian_cells = self._gaussian_cells + 1 if gaussian else 0
 
         if self._noise is None and not gaussian:

@@ -9,6 +9,7 @@ from ..arrays import Complex64Array
 SEGMENT = 512
 SEARCH_SEGMENTS = 8
 SEARCH_EVERY_CELLS = 16
+IDLE_CELLS = 64  # between searches while there is no sign of a tone
 MAX_TONES = 4
 _TAPER = np.hanning(SEGMENT).astype(np.float32)
 
@@ -35,11 +36,11 @@ class ToneCanceller:
 
     def cancel(self, cells: Complex64Array) -> None:
         """Clean `cells` in place. Shape: (cells, samples), with samples a multiple of SEGMENT."""
-        for cell in cells:
+        for index in range(len(cells)):
             for tone in self._tones:
-                _subtract(cell, tone)
-            if self._cells_seen % SEARCH_EVERY_CELLS == 0:
-                self._search(cell)
+                _subtract(cells[index], tone)
+            if self._cells_seen % (SEARCH_EVERY_CELLS if self._tones or self._candidates else IDLE_CELLS) == 0:
+                self._search(cells[index])
             self._cells_seen += 1
 
     def _search(self, cell: Complex64Array) -> None:

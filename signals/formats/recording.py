@@ -1,6 +1,7 @@
 """What every file format is read into."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..detection.burst import Burst
 from ..tuner import Band
 from .samples import SampleFormat
 
-CHUNK_SAMPLES = 1 << 18
+CHUNK_SAMPLES = 1 << 19
 CUT_BATCH_SAMPLES = 1 << 17  # larger batches of rows fall out of the cache
 
 
@@ -35,8 +36,15 @@ class Capture:
         return samples if self.channels == 1 else samples[:: self.channels].copy()
 
     def chunks(self) -> Iterator[Complex64Array]:
-        for start in range(0, len(self), CHUNK_SAMPLES):
-            yield self.read(start, start + CHUNK_SAMPLES)
+        """Each is read and decoded on another core while the caller works on the one before."""
+        with ThreadPoolExecutor(1) as reader:
+            chunk = self.read(0, CHUNK_SAMPLES)
+            for start in range(CHUNK_SAMPLES, len(self), CHUNK_SAMPLES):
+                coming = reader.submit(self.read, start, start + CHUNK_SAMPLES)
+                yield chunk
+                chunk = coming.result()
+            if len(chunk):
+                yield chunk
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,18 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from emitterwatch.models.decisions import Batch
 from emitterwatch.service.cluster.messages import Envelope, fitting, pack_bursts, unpack_bursts
+from emitterwatch.service.cluster.outlines import alike, outlines
 from emitterwatch.service.cluster.receipts import Receipts
 from emitterwatch.service.cluster.spool import Spool
 from emitterwatch.service.heard import MAX_KEPT, Example, Heard
 from emitterwatch.service.store import Store
 from emitterwatch.signals.profile import MAX_WINDOWED_SAMPLES, Windows
+from emitterwatch.signals.simulator.modulations import modulated
+from emitterwatch.signals.simulator.propagation import complex_noise
 
 
 def test_each_message_is_new_exactly_once(tmp_path):
@@ -36,6 +40,21 @@ def test_messages_fit_the_broker_and_keep_every_burst(bursts):
     bodies = [pack_bursts(Envelope("roof", "run", 0), piece) for piece in fitting(heard)]
     assert max(map(len, bodies)) < 1 << 20
     assert [own for body in bodies for own in unpack_bursts(body)[1].batch.records] == heard.batch.records
+
+
+@pytest.mark.parametrize("name", ["gfsk", "ook", "qpsk"])
+def test_outlines_match_across_receivers_but_not_across_payloads(name):
+    rng = np.random.default_rng(0)
+    packets = [modulated(name, rng, 2000, 8) for _ in range(100)]
+
+    def heard(gain, carrier, snr_db, late):
+        turn, noise = np.exp(2j * np.pi * carrier * np.arange(2000)), 10 ** (-snr_db / 20)
+        copies = [(gain * (own * turn + noise * complex_noise(rng, (2000,))))[late:].astype("c8") for own in packets]
+        return outlines([Example(own, 0, len(own)) for own in copies], [snr_db] * len(copies))
+
+    matches = alike(heard(1, 0.01, 25, 0), heard(0.01j, -0.05, 15, 2))
+    assert matches.diagonal().mean() >= 0.98
+    assert matches[~np.eye(100, dtype=bool)].mean() < 0.1
 
 
 def test_a_full_backlog_sheds_the_oldest_but_not_what_is_being_sent(tmp_path):

@@ -13,6 +13,9 @@ tests:
       - {series: emitterwatch_receiver_shift, values: "0x11 1x60"}
       - {series: emitterwatch_emitters_silent, values: "0x11 1x60"}
       - {series: emitterwatch_store_failing, values: "0x11 1x60"}
+      - {series: emitterwatch_broker_connected, values: "1x11 0x60"}
+      - {series: emitterwatch_workers, values: "1x72"}
+      - {series: emitterwatch_burst_messages_waiting, values: "3x11 3+100x60"}
       - {series: 'up{job="emitterwatch"}', values: "1x11 0x60"}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 100s, exp_samples: []}
@@ -26,4 +29,6 @@ tests:
           - {labels: '{alertname="Drift"}', value: 1}
           - {labels: '{alertname="EmitterSilent"}', value: 1}
           - {labels: '{alertname="StoreFailing"}', value: 1}
+          - {labels: '{alertname="BrokerUnreachable"}', value: 1}
+          - {labels: '{alertname="WorkersBehind"}', value: 1}
           - {labels: '{alertname="ServiceDown"}', value: 1}

@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 import pytest
 import yaml
-from helpers import ROOT, free_port, program, run, until
+from helpers import ROOT, free_port, program, refusal, run, until
 
 from emitterwatch.service.settings import Settings
 
@@ -24,7 +24,7 @@ def test_every_rule_is_tested():
     assert rules == re.findall(r'alertname="(\w+)"', tests.read_text())
 
 
-def test_a_stranger_reaches_a_webhook_and_every_panel_has_data(serve, spawn, tmp_path):
+def test_a_stranger_reaches_a_webhook_and_every_panel_has_data(serve, spawn, nats_server, tmp_path):
     prometheus, alertmanager, received = program("prometheus"), program("prometheus-alertmanager"), []
 
     class Hook(BaseHTTPRequestHandler):
@@ -33,7 +33,7 @@ def test_a_stranger_reaches_a_webhook_and_every_panel_has_data(serve, spawn, tmp
             self.send_response(200)
             self.end_headers()
 
-    service = serve("sim:?stranger_after=0", more=["--token-file", tmp_path / "token"])
+    service = serve("sim:?stranger_after=0", more=["--token-file", tmp_path / "token", "--nats", nats_server().url])
     scraping, routing = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
     changes = {"emitterwatch:8000": f"127.0.0.1:{service.port}", "alertmanager:9093": routing, "5s": "1s"}
     text = (DEPLOY / "prometheus.yml").read_text()
@@ -75,13 +75,37 @@ def test_every_panel_uses_the_provisioned_datasource():
     assert {panel["datasource"]["uid"] for panel in DASHBOARD["panels"]} == {source["uid"]}
 
 
+def composed(*more):
+    line = [program("docker-compose"), "-f", "docker-compose.yml", *more, "--profile", "cluster", "config"]
+    return yaml.safe_load(subprocess.run(line, cwd=ROOT, capture_output=True, check=True).stdout)["services"]
+
+
+def test_the_cluster_profiles_commands_and_settings_work_together(serve, node, spawn, tmp_path):
+    services, port = composed(), free_port()
+
+    def here(text):
+        text = text.replace("/secrets", str(tmp_path)).replace("/data", str(tmp_path)).replace("$$", "$")
+        text = text.replace("exec nats-server", f"exec {program('nats-server')} -a 127.0.0.1")
+        return text.replace("nats:4222", "127.0.0.1:4222").replace("4222", str(port))
+
+    settings = {
+        name: {key: here(value) for key, value in services[name]["environment"].items()}
+        for name in ("worker", "sensor")
+    }
+    service = serve(env=settings["worker"])
+    spawn(*map(here, services["nats"]["command"]))
+    for name, env in settings.items():
+        node(*services[name]["command"], env=env)
+    assert service.history(2)[0]["source"] == "sensor"
+    assert "Authorization" in refusal("worker", "--nats", here("nats://nats:4222"))
+
+
 @pytest.mark.parametrize("extra", ["deploy/compose.usb.yml", "deploy/compose.gpu.yml"])
 def test_compose_is_valid_and_all_it_names_exists(extra):
-    line = [program("docker-compose"), "-f", "docker-compose.yml", "-f", extra, "config", "--format", "json"]
-    services = json.loads(subprocess.run(line, cwd=ROOT, capture_output=True, check=True).stdout)["services"]
+    services = composed("-f", extra)
     dockerfile = (ROOT / "Dockerfile").read_text()
     for service in services.values():
-        assert {port["host_ip"] for port in service["ports"]} == {"127.0.0.1"}
+        assert {port["host_ip"] for port in service.get("ports", [])} <= {"127.0.0.1"}
         binds = [
             own["source"] for own in service["volumes"] if own["type"] == "bind" and own["source"] != "/dev/bus/usb"
         ]
@@ -92,8 +116,8 @@ def test_compose_is_valid_and_all_it_names_exists(extra):
                 name.removeprefix("EMITTERWATCH_").lower() for name in service["environment"]
             } <= Settings.model_fields.keys()
         else:
-            assert re.search(r":v?\d+\.\d+\.\d+$", service["image"])
-            assert f":{service['ports'][0]['target']}/" in service["healthcheck"]["test"][-1]
+            assert re.search(r":v?\d+\.\d+\.\d+(-alpine)?$", service["image"])
+            assert str(service["ports"][0]["target"]) in service["healthcheck"]["test"][-1]
     addresses = "".join(path.read_text() for path in DEPLOY.rglob("prometheus.yml"))
     for name, port in re.findall(r"(\w+):(\d{4})", addresses):
         assert services[name]["ports"][0]["target"] == int(port)

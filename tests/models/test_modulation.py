@@ -24,7 +24,7 @@ def names(bursts):
 
 @pytest.mark.parametrize("name", [*CLASSES, "noise"])
 def test_the_shipped_model_knows_each_class(name):
-    assert names(sent(name, 20)).count(name if name in CLASSES else "unknown") >= 17
+    assert names(sent(name, 100)).count(name if name in CLASSES else "unknown") >= 90
 
 
 @pytest.mark.parametrize("kind", ["tone", "swept", "pulsed"])
