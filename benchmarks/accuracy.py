@@ -9,6 +9,7 @@ import argparse
 import json
 import time
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import torch
 from rivals import RIVALS
 from tasks import COUNTS, task
 
+from emitterwatch.models.weibull import weibull_quantile
 from emitterwatch.signals.allocator import reuse_freed_memory
 from emitterwatch.training.evaluation import evaluate
 from emitterwatch.training.loop import Run
@@ -34,7 +36,10 @@ def measure(name, index, method, run, options):
     if method not in RIVALS:
         trained = train(training, run, paper=recipe if method == "psgrnn" else None)
         figures = evaluate(trained, trained.gallery, test).figures()
-        return {method: {**figures, "loss": run.curves["loss"]}}
+        threshold = weibull_quantile(trained.gallery.weibull_shape, trained.gallery.weibull_scale, 0.1)
+        as_in_the_paper = evaluate(trained, replace(trained.gallery, threshold=threshold), test).figures()
+        more = {"average_accuracy_at_10_percent": as_in_the_paper["average_accuracy"], "loss": run.curves["loss"]}
+        return {method: figures | more}
 
     training, test = without_strays(training, run.device)[0], test.take(test.windows.counts > 0)
     early = training.time_shares() < 0.75

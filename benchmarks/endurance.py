@@ -11,6 +11,7 @@ import threading
 import time
 from collections import defaultdict
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
@@ -137,7 +138,8 @@ def soak(scratch):
         print("| Minute | Decisions | Groups | Alerting | Memory, MB | Descriptors | Series | Disk, MB |")
         for second, due in enumerate(time.time() + np.arange(SOAK_S + 1)):
             time.sleep(max(0, due - time.time()))
-            stranger = npy(SIMULATOR.bursts(100 + second, 20, seed=5))
+            # Closer to each other, most would share groups.
+            stranger = npy(replace(SIMULATOR, impairments=2.5).bursts(100 + second, 20, seed=5))
             client.post(f"/classify?source=visitor-{second}", content=stranger).raise_for_status()
             if second % 180 == 0:
                 figures = (

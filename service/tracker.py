@@ -24,6 +24,7 @@ FAR = 1.2  # from a group's centre to every known emitter: no tail gathers that 
 NEAR = 0.6  # the same, for a group with too large a share of the traffic to be a tail
 MERGE = 1.3  # from a group's centre to an established group, whose tail it then is
 RELATIVE_MERGE = 0.65  # the same, as a share of the way to the nearest known emitter
+SCATTERED_MERGE = 3.0  # but no more than this many times their scatter: two tight groups are two strangers
 RARITY = 0.3  # added to FAR for each tenfold that a group is rarer than one burst in ten
 SAME_SHIFT = 0.5
 LEAST_SPREAD = 0.4  # of an established group, against a known emitter's
@@ -167,7 +168,8 @@ class Tracker:
             squares = gallery.squared_distances(point[None], self._points[established])
             to_others = combine(squares * self._weights[established].T[:, None])[0] / gallery.threshold
             other = self._rows[established[int(to_others.argmin())]]
-            if to_others.min() < max(MERGE, RELATIVE_MERGE * min(to_known, default=0)):
+            scatter = max(_scatter(gallery, own) for own in (group, other))
+            if to_others.min() < max(MERGE, min(RELATIVE_MERGE * min(to_known, default=0), SCATTERED_MERGE * scatter)):
                 other.bursts, other.last_seen = other.bursts + group.bursts, group.last_seen
                 other.features.extend(list(group.features)[-EVIDENCE:])
                 self.merged.append((group.id, other.id))
@@ -219,6 +221,14 @@ def _place(gallery: Gallery, group: Group) -> tuple[Float32Array, FloatArray]:
         squares = gallery.squared_distances(gallery.project(np.array(group.features)), point[None])
         spread = (squares.sum(axis=(1, 2)) / max(1, len(group.features) - 1)).clip(LEAST_SPREAD, MAX_WIDTH**2)
     return point, 1 / (spread * (1 + 1 / len(group.features)))
+
+
+def _scatter(gallery: Gallery, group: Group) -> float:
+    """The usual score of a group's bursts against its centre, over the threshold."""
+    squares = gallery.squared_distances(
+        gallery.project(np.array(group.features)), gallery.project(group.centre())[None]
+    )
+    return float(np.median(combine(squares))) / gallery.threshold
 
 
 def _stands_apart(score: float, group: Group, neighbour_turns: deque[int] | tuple[()]) -> bool:

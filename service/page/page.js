@@ -155,7 +155,8 @@ async function refresh() {
   fill("sources", sources.map((s) => [
     s.name, tinted(s.state, s.state === "failed" ? s.error : s.state), s.samples.toLocaleString(), s.overflows, s.dropped,
   ]));
-  if (!$("shown-source").length) $("shown-source").append(...sources.map((s) => new Option(s.name, s.name)));
+  const local = sources.filter((s) => !("backlog" in s)); // a sensor sends no waterfall
+  if (!$("shown-source").length) $("shown-source").append(...local.map((s) => new Option(s.name, s.name)));
   await showGroups(groups);
 }
 

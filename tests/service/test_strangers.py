@@ -101,6 +101,14 @@ def test_a_flood_cannot_evict_an_alerting_group():
     assert (watcher.groups[stranger.id].state, watcher.alerts) == ("alerting", 1)
 
 
+def test_two_tight_strangers_far_from_every_known_emitter_are_two_alerts():
+    watcher, foreign = tracker.Tracker(), 300 * (GALLERY.centroids[0] - GALLERY.centroids[1])
+    foreign[: CARRIER + 1] = 0
+    for carrier in [0.2] * 10 + [-0.2] * 10:
+        hear(watcher, displaced(0, carrier) + foreign)
+    assert watcher.alerts == 2
+
+
 @pytest.mark.parametrize(("knowns_stay", "state"), [(False, "shifted"), (True, "alerting")])
 def test_a_receiver_shift_is_not_many_strangers(knowns_stay, state):
     watcher = tracker.Tracker()
