@@ -127,6 +127,8 @@ def plot_cyclic_spectrum(hints: Hints, burst: Mapping[str, Any], out: Path) -> N
         profile.plot(spectrum.cycles, spectrum.coherence.max(axis=1), linewidth=0.6)
         cycles = burst["cyclic_frequencies"]
         marked = cycles[bool(burst["symbol_rate"]) :] if conjugate else cycles[: bool(burst["symbol_rate"])]
+        if conjugate:  # results are within half the rate of zero, and this axis is twice as wide
+            marked = [own + round(2 * burst["carrier"] - own) for own in marked]
         profile.plot(marked, [1.05] * len(marked), "rv")
         profile.set(xlabel="Cyclic frequency (cycles per sample)", ylabel="Peak", ylim=(0, 1.1))
     figure.suptitle(f"{plain(Path(burst['file']).name)}, from sample {burst['start']}: {plain(burst['modulation'])}")

@@ -1,17 +1,15 @@
 """The bodies that carry samples: raw bytes, .npy, JSON, or an uploaded file."""
 
 import asyncio
-import time
 from collections.abc import AsyncGenerator, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import orjson
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
-from starlette.requests import ClientDisconnect, Request
-from starlette.types import Message
+from starlette.requests import Request
 
 from ...signals.errors import InputError, TooLargeError
 from ...signals.formats import matlab
@@ -19,16 +17,12 @@ from ...signals.formats.files import read_bytes
 from ...signals.formats.names import Hints
 from ...signals.formats.recording import CutBursts, Recording
 from ...signals.formats.samples import sample_format
-from ..inference import BusyError
+from .allowance import SMALL_BYTES, Allowance
 
 MAX_BODY_BYTES = 64 << 20
 MAX_JSON_BYTES = 16 << 20  # parsed, it takes ten times the room
-MAX_HELD_BYTES = 128 << 20  # over all requests
 MAX_BURSTS = 50_000
 MAX_UPLOADS = 64
-STALL_S = 10.0
-SLOW_S = 2.0  # an upload that has taken longer gives way when others need its room
-SMALL_BYTES = 1 << 16  # anything larger is parsed on a thread, so that it holds up nobody
 SMALL_CUT_BYTES = 1 << 20  # cut bursts need no detection
 
 STRUCTURED = ("application/json", "multipart/form-data", "application/x-npy")
@@ -99,58 +93,6 @@ def media_type(header: str) -> str:
 
 def hints_in(query: Mapping[str, str]) -> Hints:
     return Hints.typed(query.get("format"), query.get("rate"), query.get("freq"))
-
-
-class Allowance:
-    """Bounds the bytes that requests hold between them. Used as a context around one request."""
-
-    held = 0
-    _uploading: ClassVar[dict["Allowance", asyncio.Timeout]] = {}  # those that wait for more of their body
-
-    def __init__(self) -> None:
-        self._own, self._began = 0, time.monotonic()
-
-    def __enter__(self) -> "Allowance":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        Allowance.held -= self._own
-
-    async def read(self, request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
-        too_large = f"the body is over the limit of {limit >> 20} MiB"
-        if int(request.headers.get("content-length", 0)) > limit:
-            raise TooLargeError(too_large)
-        chunks: list[bytes] = []
-        while True:
-            # Arming a timer costs as much as the rest of a small request, and one that holds nothing needs none.
-            message = await (self._more(request) if chunks else request.receive())
-            if message["type"] == "http.disconnect":
-                raise ClientDisconnect
-            chunks.append(chunk := message.get("body", b""))
-            self._own += len(chunk)
-            Allowance.held += len(chunk)
-            if self._own > limit:
-                raise TooLargeError(too_large)
-            if Allowance.held > max(MAX_HELD_BYTES, limit) and self._own > SMALL_BYTES and not self._make_room():
-                raise BusyError
-            if not message.get("more_body"):
-                return b"".join(chunks)
-
-    async def _more(self, request: Request) -> Message:
-        try:
-            async with asyncio.timeout(STALL_S) as Allowance._uploading[self]:
-                return await request.receive()
-        except TimeoutError:
-            raise InputError("the body came too slowly") from None
-        finally:
-            del Allowance._uploading[self]
-
-    def _make_room(self) -> bool:
-        """End the largest slow upload that holds more than this request does."""
-        slow = [own for own in Allowance._uploading if own._own > self._own and self._began - own._began > SLOW_S]
-        if slow and not (timer := Allowance._uploading[max(slow, key=lambda own: own._own)]).expired():
-            timer.reschedule(0)
-        return bool(slow)
 
 
 async def read_contents(request: Request, query: Mapping[str, str], allowance: Allowance) -> tuple[list[Content], bool]:

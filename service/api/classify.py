@@ -19,6 +19,7 @@ from ..heard import Assignment, Heard, heard_in
 from ..inference import Model
 from ..watch import Watch
 from . import bodies
+from .allowance import SMALL_BYTES, Allowance
 from .lone_bursts import Shape
 from .schemas import Decisions, Json
 
@@ -48,10 +49,10 @@ def lone_burst_shape(scope: Scope) -> Shape | None:
 def is_lone_burst(first: Message) -> bool:
     """Whether the first part of such a body is all of it, and is as it says."""
     body = first.get("body", b"")
-    return 0 < len(body) <= bodies.SMALL_BYTES and not first.get("more_body") and not body.startswith(bodies.NPY_MAGIC)
+    return 0 < len(body) <= SMALL_BYTES and not first.get("more_body") and not body.startswith(bodies.NPY_MAGIC)
 
 
-async def _heard(request: Request, model: Model, allowance: bodies.Allowance, keep: bool) -> AsyncIterator[Heard]:
+async def _heard(request: Request, model: Model, allowance: Allowance, keep: bool) -> AsyncIterator[Heard]:
     """The request's bursts, a batch at a time. With `keep`, each comes with its raw samples."""
     query = _query(request.scope["query_string"])
     contents, small = await bodies.read_contents(request, query, allowance)
@@ -68,7 +69,7 @@ async def classify(watch: Watch, request: Request) -> Json:
     """Say which known emitter sent each burst, or that it is unknown."""
     source = _query(request.scope["query_string"]).get("source")
     records: list[Record] = []
-    with watch.model as model, bodies.Allowance() as allowance:
+    with watch.model as model, Allowance() as allowance:
         model.require_room()
         if source is None:
             async for heard in _heard(request, model, allowance, keep=False):
@@ -95,7 +96,7 @@ def routes(watch: Watch) -> APIRouter:
     @router.post("/emitters", status_code=201, openapi_extra=bodies.openapi("source"))
     async def enrol_from_samples(request: Request, name: str) -> dict[str, str]:
         """Enrol an emitter from bursts, sent as for `/classify`."""
-        with watch.model as model, bodies.Allowance() as allowance:
+        with watch.model as model, Allowance() as allowance:
             parts = [heard async for heard in _heard(request, model, allowance, keep=True)]
         if not parts:
             raise InputError("no bursts were found")

@@ -9,6 +9,7 @@ from ...models.modulation_results import bursts_to_describe, described
 from ...signals.errors import TooLargeError
 from ..watch import Watch
 from . import bodies
+from .allowance import Allowance
 from .schemas import Json, Modulations
 
 
@@ -20,7 +21,7 @@ def routes(watch: Watch) -> APIRouter:
         """Say each burst's modulation, symbol rate and carrier. The rate of a recording defaults to the model's."""
         watch.analyst.require_room()
         records, band = [], watch.model.bundle.band
-        with bodies.Allowance() as allowance:
+        with Allowance() as allowance:
             contents, small = await bodies.read_contents(request, request.query_params, allowance)
             parts = chain.from_iterable(bursts_to_describe(content, band) for content in contents)
             while part := next(parts, None) if small else await asyncio.to_thread(next, parts, None):

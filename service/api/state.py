@@ -19,7 +19,7 @@ from ..ledger import group_summary, utc
 from ..store import group_owner
 from ..tracker import Group
 from ..watch import Watch
-from .bodies import Allowance
+from .allowance import Allowance
 from .schemas import History, Name
 
 MAX_BUNDLE_BYTES = 256 << 20

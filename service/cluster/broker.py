@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 import nats.errors
 from nats.aio.client import Client
+from nats.js.errors import ServiceUnavailableError
 
 from ...signals.errors import InputError
 from ...signals.formats.files import naming
@@ -78,7 +79,9 @@ class Broker:
             try:
                 await self._once(session)
             except _EXPECTED as error:
-                self.tell(f"NATS at {self.address}: {str(error) or 'no answer'}; trying again")
+                absent = isinstance(error, ServiceUnavailableError) and error.err_code is None
+                cause = "its JetStream does not answer; was it started with -js?" if absent else str(error)
+                self.tell(f"NATS at {self.address}: {cause or 'no answer'}; trying again")
             except Exception:
                 log.exception("the NATS session failed")
             await asyncio.sleep(RETRY_S)

@@ -81,10 +81,7 @@ class Hub:
         await client.subscribe(f"{self._prefix}.service", cb=answer)
         await self.roll_call.listen(client, self._prefix)
         bursts, decisions = Queue(client, self._prefix, "bursts"), Queue(client, self._prefix, "decisions")
-        try:
-            await bursts.create()
-        except nats.errors.NoRespondersError:
-            raise InputError("it has no JetStream; start it with -js") from None
+        await bursts.create()
         await decisions.create()
         shelf = await Shelf.open(client, self._prefix, create=True)
         self._broker.tell(f"taking decisions from NATS at {self._broker.address}")

@@ -157,6 +157,7 @@ async function refresh() {
   ]));
   const local = sources.filter((s) => !("backlog" in s)); // a sensor sends no waterfall
   if (!$("shown-source").length) $("shown-source").append(...local.map((s) => new Option(s.name, s.name)));
+  $("shown-source").closest("section").hidden = !local.length;
   await showGroups(groups);
 }
 

@@ -104,7 +104,7 @@ def test_record_labels_aircraft(tmp_path):
     )
 
 
-def test_an_install_from_git_runs_the_demo_without_torch(tmp_path):
+def test_an_install_from_git_runs_the_demo_without_torch(tmp_path, nats_server, node):
     """Installing builds a wheel of the last commit, so this covers both ways of getting the package."""
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     subprocess.run([tmp_path / "venv/bin/pip", "install", "-q", "--no-compile", f"git+{ROOT.as_uri()}"], check=True)
@@ -116,6 +116,11 @@ def test_an_install_from_git_runs_the_demo_without_torch(tmp_path):
         assert service.http.get("/page.js").status_code == 200
     finally:
         service.stop()
+    line = ("--nats", nats_server().url)
+    service = node("serve", "--model", "demo", *line, command=command)
+    node("worker", *line, command=command)
+    node("sensor", "--source", "sim:", *line, command=command)
+    assert service.history(1)
     assert ".[train]" in subprocess.run([command, "train", "x", "--out", "y"], capture_output=True, text=True).stderr
 
 

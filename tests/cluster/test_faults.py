@@ -47,7 +47,11 @@ def test_killing_a_worker_the_service_and_the_broker_loses_and_repeats_nothing(n
     time.sleep(2)
     broker.start()
     service.history(80)
+    (engine,) = workers[1].workers("inference")
+    engine.suspend()  # so that the worker dies holding messages
+    time.sleep(1)
     workers[1].process.kill()
+    engine.kill()
     node("worker", "--nats", broker.url)
     require_each_once(service, path)
 

@@ -109,6 +109,16 @@ def test_a_bad_request_never_fails_its_neighbours(service, rows):
     assert found == [first, 400, None, last] * 50
 
 
+def test_lone_bursts_are_answered_as_a_file_of_them_is(service, rows):
+    np.save(body := io.BytesIO(), rows[:40])
+    expected = service.http.post("/classify", content=body.getvalue()).json()["decisions"]
+    with ThreadPoolExecutor(16) as pool:
+        found = [own for (own,) in pool.map(lambda row: service.classify(row, cut=True), rows[:40])]
+    assert (verdicts(found), {own["start"] for own in found}) == (verdicts(expected), {0})
+    for name in ("outlier_score", "carrier_offset_hz"):
+        assert [own[name] for own in found] == pytest.approx([own[name] for own in expected], rel=1e-3, abs=0.11)
+
+
 def test_the_description_covers_the_contract(service):
     assert {"/classify", "/decisions", "/model", "/unknowns/{group_id}/enrol"} <= service.get("/openapi.json")[
         "paths"
