@@ -8,6 +8,7 @@ and connection, but share this process and are handed simulated bursts that are 
 
 import argparse
 import asyncio
+import resource
 import shutil
 import sqlite3
 import subprocess
@@ -24,11 +25,14 @@ from emitterwatch.models.bundle import Bundle
 from emitterwatch.models.decisions import Batch
 from emitterwatch.service.cluster.broker import Broker
 from emitterwatch.service.cluster.messages import Envelope, pack_bursts
+from emitterwatch.service.cluster.roll_call import report
 from emitterwatch.service.cluster.spool import Spool
 from emitterwatch.service.cluster.streams import Queue
 from emitterwatch.service.cluster.uplink import GATHER_S, Uplink
 from emitterwatch.service.heard import Heard
+from emitterwatch.service.listener import COUNTERS
 from emitterwatch.service.settings import NodeSettings
+from emitterwatch.service.tasks import all_of, together
 from emitterwatch.signals.allocator import reuse_freed_memory
 from emitterwatch.signals.frontend import Frontend
 from emitterwatch.signals.simulator.presets import PRESETS, Simulator
@@ -44,11 +48,16 @@ def detected(preset, count=500):
     return Heard.of(Batch.detected(bursts, bundle.profile, bundle.band.rate_hz), bundle.profile, bundle.model_version)
 
 
-async def sense(name, url, folder, heard, per_message, seconds, rng):
-    uplink, started = Uplink(Spool(folder / name, 1 << 30)), time.time() + rng.random() * GATHER_S
-    sending = Broker(NodeSettings(nats=url)).keep(lambda client: uplink.send(Queue(client, "emitterwatch", "bursts")))
-    task = asyncio.create_task(sending)
-    for due in started + GATHER_S * np.arange(round(seconds / GATHER_S)):
+async def sense(name, url, folder, heard, per_message, every_s, messages, rng):
+    uplink, started = Uplink(Spool(folder / name, 1 << 30)), time.time() + rng.random() * every_s
+    status = {"name": name, "state": "running", "silent_s": 0, **dict.fromkeys(COUNTERS, 0)}
+
+    async def session(client):
+        sending = uplink.send(Queue(client, "emitterwatch", "bursts"))
+        await together(sending, report(client, "emitterwatch", lambda: {"sources": [status]}))
+
+    task = asyncio.create_task(Broker(NodeSettings(nats=url)).keep(session))
+    for due in (started + every_s * np.arange(messages)).tolist():
         await asyncio.sleep(due - time.time())
         part = heard.part(first := int(rng.integers(len(heard.examples) - per_message)), first + per_message)
         times = np.sort(due - GATHER_S * rng.random(per_message)).tolist()
@@ -60,15 +69,11 @@ async def sense(name, url, folder, heard, per_message, seconds, rng):
     task.cancel()
 
 
-async def sense_all(url, folder, heard, per_message, options):
-    rng = np.random.default_rng(0)
-    names = [f"sensor-{index}" for index in range(options.sensors)]
-    await asyncio.gather(*(sense(name, url, folder, heard, per_message, options.seconds, rng) for name in names))
-
-
 def measure(options, folder):
-    heard, per_message = detected(options.preset), max(1, round(options.rate * GATHER_S / options.sensors))
-    total = per_message * options.sensors * round(options.seconds / GATHER_S)
+    heard, rng = detected(options.preset), np.random.default_rng(0)
+    every_s = max(GATHER_S, options.sensors / options.rate)
+    per_message, messages = round(options.rate * every_s / options.sensors), round(options.seconds / every_s)
+    total, plan = per_message * options.sensors * messages, (folder, heard, per_message, every_s, messages, rng)
     line = [shutil.which("nats-server") or "/usr/sbin/nats-server", "-a", "127.0.0.1", "-p", str(port := free_port())]
     broker, url = psutil.Popen([*line, "-js", "-sd", folder], stderr=subprocess.DEVNULL), f"nats://127.0.0.1:{port}"
     try:
@@ -84,7 +89,7 @@ def measure(options, folder):
                 return np.array([time.process_time(), *map(cpu_seconds, list(processes.values())[1:])])
 
             before, started = spent(), time.perf_counter()
-            asyncio.run(sense_all(url, folder, heard, per_message, options))
+            asyncio.run(all_of(sense(f"sensor-{index}", url, *plan) for index in range(options.sensors)))
             while metric(client, "decisions_total") < total:
                 time.sleep(0.05)
             seconds, costs = time.perf_counter() - started, (spent() - before) / total * 1e6
@@ -109,5 +114,6 @@ if __name__ == "__main__":
     for name, default in (("sensors", 50), ("rate", 5000), ("seconds", 30)):
         parser.add_argument(f"--{name}", type=int, default=default)
     reuse_freed_memory()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with tempfile.TemporaryDirectory() as scratch:
         measure(parser.parse_args(), Path(scratch))

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 from .analyst import Analyst
 from .child import WorkerLostError
+from .group import Group
 from .ledger import Ledger
 from .store import Store, group_owner
-from .tracker import Group
 
 EXAMPLES = 5  # vote on an established group
 IDLE_S = 0.1

@@ -15,11 +15,12 @@ from ..models.gallery import Gallery
 from ..signals.arrays import Float32Array
 from .drift import Follower
 from .events import Events
+from .group import EVIDENCE, Group
 from .heard import Example, Heard
 from .identities import Identities
 from .metrics import Metrics
 from .store import Store, group_owner
-from .tracker import EVIDENCE, Group, Tracker
+from .tracker import Tracker
 
 EXAMPLES_PER_GROUP = 16
 
@@ -126,15 +127,11 @@ class Ledger:
             return None
         if record["claimed_id"]:
             self._check_identity(gallery, features, record, now)
-        elif burst.copy_of:
-            if group := self.tracker.groups.get(burst.copy_of["group"]):
-                record["group"] = group.id
-                group.note_source(burst.source)
-                self.tracker.changed.add(group.id)
         elif record["decision"] == "known":
-            self.tracker.accept(record["emitter"])
-            self.follower.observe(record["emitter"], features, now)
-        else:
+            if not burst.copy_of:
+                self.tracker.accept(record["emitter"])
+                self.follower.observe(record["emitter"], features, now)
+        elif not (burst.copy_of and self.tracker.note_copy(gallery, features, record, burst.copy_of["group"])):
             group = self.tracker.observe(gallery, features, record, now)
             record["group"] = group.id
             return group

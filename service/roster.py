@@ -13,11 +13,11 @@ from ..models.gallery import Gallery, checked_name
 from ..signals.arrays import Float32Array
 from ..signals.errors import InputError
 from ..signals.profile import Windows
+from .group import Group
 from .heard import Example
 from .inference import Model
 from .ledger import Ledger
 from .store import Store, emitter_owner, group_owner
-from .tracker import Group
 
 EXAMPLES_PER_EMITTER = 32
 

@@ -11,8 +11,8 @@ import orjson
 
 from ..models.decisions import Record
 from ..signals.errors import InputError
+from .group import Group
 from .heard import Example
-from .tracker import Group
 
 SCHEMA = 1
 MAX_EXAMPLE_BYTES = 1 << 30  # over all groups

@@ -1,21 +1,17 @@
 """Grouping unknown bursts, and deciding when a group is a stranger."""
 
 from collections import deque
-from dataclasses import dataclass, field
-from typing import Any, Literal
 
 import numpy as np
 
 from ..models.decisions import Record
 from ..models.gallery import MAX_WIDTH, Gallery, combine
 from ..signals.arrays import Float32Array, FloatArray
+from .group import EVIDENCE, KEPT_FEATURES, Group
 
 MAX_PENDING = 256
 MAX_ESTABLISHED = 1024  # beyond this, new groups stay pending until some are named or dismissed
-KEPT_FEATURES = 64
-EVIDENCE = 8  # a pending group is judged on this many of its latest bursts
 MIN_BURSTS = 5
-MAX_SOURCES = 16
 
 # Scores, as multiples of the gallery's threshold.
 JOIN = 1.35  # from a burst to its group
@@ -30,42 +26,6 @@ SAME_SHIFT = 0.5
 LEAST_SPREAD = 0.4  # of an established group, against a known emitter's
 # A near group's least share of its neighbour's traffic, over so many bursts. A drifting emitter's rejects reach half.
 SHARES = {EVIDENCE: 0.85, 4 * EVIDENCE: 0.62}
-
-State = Literal["pending", "alerting", "dismissed", "shifted"]
-
-
-@dataclass(eq=False)
-class Group:
-    id: int
-    first_seen: float
-    last_seen: float
-    state: State = "pending"
-    bursts: int = 0
-    sources: list[str] = field(default_factory=list)
-    carrier_offset_hz: float | None = None
-    snr_db: float | None = None
-    nearest: str | None = None
-    modulation: str | None = None
-    symbol_rate: float | None = None
-    symbol_rate_hz: float | None = None
-    described: bool = False  # the three above are final
-    features: deque[Float32Array] = field(default_factory=lambda: deque(maxlen=KEPT_FEATURES))
-    # For each of its latest bursts, the burst's place among all that the tracker has seen.
-    turns: deque[int] = field(default_factory=lambda: deque(maxlen=max(SHARES)))
-
-    def facts(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("features", "turns")}
-
-    def note_source(self, source: str) -> None:
-        if source not in self.sources and len(self.sources) < MAX_SOURCES:
-            self.sources.append(source)
-
-    def centre(self) -> Float32Array:
-        if self.state != "pending":
-            return np.mean(self.features, axis=0)
-        ordered = np.sort(list(self.features)[-EVIDENCE:], axis=0)
-        trim = len(ordered) // 4
-        return ordered[trim : len(ordered) - trim].mean(axis=0)
 
 
 class Tracker:
@@ -113,6 +73,21 @@ class Tracker:
         if group.state == "pending" and len(group.turns) >= MIN_BURSTS:
             return self._judge(gallery, group)
         return group
+
+    def note_copy(self, gallery: Gallery, features: Float32Array, record: Record, group_id: int | None) -> bool:
+        """Credit a group with another sensor's hearing of one of its bursts, if that is like the group.
+
+        Packets can look alike, and a busy stranger at one site must not hide a rare one at another.
+        """
+        if not (group := self.groups.get(group_id or 0)) or not group.features:
+            return False
+        score = self._scores(gallery, gallery.project(features), gallery.project(group.centre())[None])[0]
+        if score > max(JOIN, RELATIVE_MERGE * (record["outlier_score"] or 0.0) / gallery.threshold):
+            return False
+        record["group"] = group.id
+        group.note_source(record["source"])
+        self.changed.add(group.id)
+        return True
 
     def remove(self, group: Group) -> None:
         del self.groups[group.id]

@@ -15,9 +15,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from ...models.bundle import Bundle
 from ...signals.arrays import decibels, power
 from ...signals.formats.sigmf_writer import sigmf_archive
+from ..group import Group
 from ..ledger import group_summary, utc
 from ..store import group_owner
-from ..tracker import Group
 from ..watch import Watch
 from .allowance import Allowance
 from .schemas import History, Name

@@ -109,6 +109,13 @@ def test_two_tight_strangers_far_from_every_known_emitter_are_two_alerts():
     assert watcher.alerts == 2
 
 
+def test_a_stranger_is_not_taken_for_a_copy_of_another():
+    watcher, record = tracker.Tracker(), {"source": "west", "outlier_score": 5 * GALLERY.threshold}
+    group = hear(watcher, displaced(0, 0.2))
+    copies = [watcher.note_copy(GALLERY, displaced(0, own).astype("f4"), record, group.id) for own in (-0.2, 0.2)]
+    assert (copies, group.bursts) == ([False, True], 1)
+
+
 @pytest.mark.parametrize(("knowns_stay", "state"), [(False, "shifted"), (True, "alerting")])
 def test_a_receiver_shift_is_not_many_strangers(knowns_stay, state):
     watcher = tracker.Tracker()
