@@ -143,7 +143,7 @@ class Tracker:
             squares = gallery.squared_distances(point[None], self._points[established])
             to_others = combine(squares * self._weights[established].T[:, None])[0] / gallery.threshold
             other = self._rows[established[int(to_others.argmin())]]
-            scatter = max(_scatter(gallery, own) for own in (group, other))
+            scatter = max(np.median(combine(_steps(gallery, own))) for own in (group, other)) / gallery.threshold
             if to_others.min() < max(MERGE, min(RELATIVE_MERGE * min(to_known, default=0), SCATTERED_MERGE * scatter)):
                 other.bursts, other.last_seen = other.bursts + group.bursts, group.last_seen
                 other.features.extend(list(group.features)[-EVIDENCE:])
@@ -193,17 +193,18 @@ def _place(gallery: Gallery, group: Group) -> tuple[Float32Array, FloatArray]:
     point = gallery.project(group.centre())
     spread = np.ones(len(gallery.blocks) - 1)
     if group.state != "pending":
-        squares = gallery.squared_distances(gallery.project(np.array(group.features)), point[None])
-        spread = (squares.sum(axis=(1, 2)) / max(1, len(group.features) - 1)).clip(LEAST_SPREAD, MAX_WIDTH**2)
+        spread = _steps(gallery, group).mean(axis=1).clip(LEAST_SPREAD, MAX_WIDTH**2)
     return point, 1 / (spread * (1 + 1 / len(group.features)))
 
 
-def _scatter(gallery: Gallery, group: Group) -> float:
-    """The usual score of a group's bursts against its centre, over the threshold."""
-    squares = gallery.squared_distances(
-        gallery.project(np.array(group.features)), gallery.project(group.centre())[None]
-    )
-    return float(np.median(combine(squares))) / gallery.threshold
+def _steps(gallery: Gallery, group: Group) -> FloatArray:
+    """A group's scatter, as half the squared distances from each burst to the next. Shape: (blocks, steps).
+
+    About its centre, every stranger that it took in would widen it, and it would take in ever more.
+    """
+    points = gallery.project(np.array(group.features))
+    steps = np.diff(points, axis=0) if len(points) > 1 else 0 * points
+    return gallery.squared_distances(steps, 0 * points[:1])[:, :, 0] / 2
 
 
 def _stands_apart(score: float, group: Group, neighbour_turns: deque[int] | tuple[()]) -> bool:
