@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Complex64Array, Float32Array, IntArray, decibels, power, runs, slices
 from ..errors import InputError
+from .buffer import SlidingBuffer
 from .burst import BLOCK, OVERLAP, Burst, rising_edges
 from .collisions import has_level_step, separate_trains
 from .floor import Levels, NoiseFloor
@@ -54,43 +55,35 @@ class Detector:
         self._floor = NoiseFloor(least=quantum**2 / 2)
         self._tones = ToneCanceller()
         self._origin = 0  # stream position of self._samples[0], always on the cell grid
-        self._samples = np.zeros(0, np.complex64)
-        self._waiting: list[Complex64Array] = []
-        self._waiting_count = 0
+        self._buffer = SlidingBuffer()
         self._levels = Levels.empty(self._cell // BLOCK)
         self._next_block = 0  # blocks before this one have been reported or found quiet
 
+    @property
+    def _samples(self) -> Complex64Array:
+        """The cells that have been measured."""
+        return self._buffer.samples[: len(self._levels.dc) * self._cell]
+
     def push(self, samples: Complex64Array) -> list[Burst]:
-        """Take the next samples, which the caller must leave unchanged, and return the bursts that have ended."""
-        self._waiting.append(samples)
-        self._waiting_count += len(samples)
-        if self._waiting_count < self._cell:
+        """Take the next samples, and return the bursts that have ended."""
+        self._buffer.append(samples)
+        if len(self._buffer) < (len(self._levels.dc) + 1) * self._cell:
             return []
         self._measure()
         return self._collect(end=None)
 
     def finish(self) -> list[Burst]:
         """End the stream and return the remaining bursts."""
-        self._measure()
-        end = len(self._samples) + self._waiting_count
-        end -= end % self._tones.granule
-        if self._waiting_count:
+        end = len(self._buffer) - len(self._buffer) % self._tones.granule
+        if missing := -len(self._buffer) % self._cell:
             # Fill the last cell with earlier samples, so that it is measured like any other.
-            recent = np.concatenate([self._samples[-self._cell :], *self._waiting])
-            self._waiting.append(np.resize(recent, self._cell - self._waiting_count))
-            self._waiting_count = self._cell
+            self._buffer.append(np.resize(self._buffer.samples[max(0, len(self._samples) - self._cell) :], missing))
             self._measure()
         return self._collect(end) if end else []
 
     def _measure(self) -> None:
-        whole = self._waiting_count // self._cell * self._cell
-        if not whole:
-            return
-        held = len(self._samples)
-        joined = np.concatenate([self._samples, *self._waiting])
-        self._samples, self._waiting = joined[: held + whole], [joined[held + whole :]]
-        self._waiting_count -= whole
-        cells = self._samples[held:].reshape(-1, self._cell)
+        whole = len(self._buffer) // self._cell * self._cell
+        cells = self._buffer.samples[len(self._samples) : whole].reshape(-1, self._cell)
         if not self._quantum:
             require_finite(cells)
         self._tones.cancel(cells)
@@ -123,7 +116,7 @@ class Detector:
 
         spent = max(0, self._next_block // per_cell - 2)
         self._levels = Levels._make(part[spent:] for part in levels)
-        self._samples = self._samples[spent * self._cell :]
+        self._buffer.drop(spent * self._cell)
         self._origin += spent * self._cell
         self._next_block -= spent * per_cell
         return bursts
