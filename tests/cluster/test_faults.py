@@ -72,7 +72,7 @@ def test_a_sensor_holds_its_bursts_through_a_long_cut_and_its_own_death(nats_ser
     assert sensor.get("/readyz")
     link.cut = False
     require_each_once(service, path)
-    assert sensor.metric("backlog_bytes") == 0
+    assert until(lambda: sensor.metric("backlog_bytes") == 0)
 
 
 def test_decisions_wait_in_the_broker_while_the_disk_is_full(nats_server, serve, node, recording):
