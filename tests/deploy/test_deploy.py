@@ -104,8 +104,9 @@ def test_the_cluster_profiles_commands_and_settings_work_together(serve, node, s
 def test_compose_is_valid_and_all_it_names_exists(extra):
     services = composed("-f", extra)
     dockerfile = (ROOT / "Dockerfile").read_text()
-    for service in services.values():
-        assert {port["host_ip"] for port in service.get("ports", [])} <= {"127.0.0.1"}
+    for role, service in services.items():
+        hosts = {port["host_ip"] for port in service.get("ports", [])}
+        assert hosts == (set() if role in ("worker", "sensor") else {"127.0.0.1"})
         binds = [
             own["source"] for own in service["volumes"] if own["type"] == "bind" and own["source"] != "/dev/bus/usb"
         ]
@@ -117,7 +118,8 @@ def test_compose_is_valid_and_all_it_names_exists(extra):
             } <= Settings.model_fields.keys()
         else:
             assert re.search(r":v?\d+\.\d+\.\d+(-alpine)?$", service["image"])
-            assert str(service["ports"][0]["target"]) in service["healthcheck"]["test"][-1]
+            port, probe = service["ports"][0]["target"], service["healthcheck"]["test"][-1]
+            assert probe == str(port) if role == "nats" else f":{port}/" in probe
     addresses = "".join(path.read_text() for path in DEPLOY.rglob("prometheus.yml"))
     for name, port in re.findall(r"(\w+):(\d{4})", addresses):
         assert services[name]["ports"][0]["target"] == int(port)

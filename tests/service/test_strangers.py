@@ -64,7 +64,7 @@ def test_a_swap_drops_no_burst_and_carries_enrolments_over(serve, tmp_path):
     assert service.get("/model")["model"] == new
     assert (recognised(service, 4, "shed") >= 9, recognised(service, 0, "porch") >= 8) == (True, True)
     service.classify(sensors([5] * 10, seed=3), source="roof")
-    assert [group["bursts"] >= 18 for group in service.alerting()] == [True]
+    assert [group["bursts"] for group in service.alerting()] in ([19], [20])  # one may fall outside its group
     (tmp_path / "exported").write_bytes(service.http.get("/model/bundle").content)
     assert "shed" in Bundle.load(tmp_path / "exported").gallery.names
 
