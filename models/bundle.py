@@ -118,16 +118,25 @@ def locate(name: str | Path) -> Path:
     return SHIPPED / f"{name}.bundle" if str(name) in ("demo", "adsb") and not path.is_file() else path
 
 
-def gallery_to_bytes(gallery: Gallery) -> bytes:
-    values = {field.name: getattr(gallery, field.name) for field in fields(gallery)}
+def values_to_bytes(values: dict[str, Any]) -> bytes:
+    """Safetensors, with whatever is no array as JSON in one more tensor."""
     arrays = {name: np.ascontiguousarray(value) for name, value in values.items() if isinstance(value, np.ndarray)}
     rest = json.dumps({name: value for name, value in values.items() if name not in arrays})
     return safetensors.numpy.save({**arrays, "json": np.frombuffer(rest.encode(), np.uint8)})
 
 
-def gallery_from_bytes(data: bytes) -> Gallery:
+def values_from_bytes(data: bytes) -> dict[str, Any]:
     values: dict[str, Any] = safetensors.numpy.load(data)
     values.update(json.loads(values.pop("json").tobytes()))
+    return values
+
+
+def gallery_to_bytes(gallery: Gallery) -> bytes:
+    return values_to_bytes({field.name: getattr(gallery, field.name) for field in fields(gallery)})
+
+
+def gallery_from_bytes(data: bytes) -> Gallery:
+    values = values_from_bytes(data)
     numbers = [value for name, value in values.items() if name != "names"]
     if len(values["names"]) != len(values["centroids"]) or not all(np.isfinite(value).all() for value in numbers):
         raise ValueError("its gallery is inconsistent")

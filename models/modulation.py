@@ -1,13 +1,11 @@
 """What kind of signal a burst is: its modulation, symbol rate and carrier."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 
 from ..signals.arrays import Complex64Array, Float32Array
 from ..signals.cyclic.estimates import estimates
@@ -19,7 +17,7 @@ from ..signals.formats.files import naming
 from ..signals.formats.recording import CutBursts, Recording
 from ..signals.frontend import Progress
 from ..signals.tuner import Band
-from .bundle import SHIPPED, write_whole
+from .bundle import SHIPPED, values_from_bytes, values_to_bytes, write_whole
 from .decisions import Record
 from .modulation_results import UNKNOWN, bursts_to_describe, described
 from .novelty import Novelty
@@ -48,24 +46,23 @@ class ModulationModel:
         facts = {"format": FORMAT, "classes": self.classes, "gamma": self.svm.gamma, "training": self.training}
         parts = {"svm": self.svm, "novelty": self.novelty}
         arrays = {
-            f"{prefix}.{name}": np.ascontiguousarray(value)
+            f"{prefix}.{name}": value
             for prefix, part in parts.items()
             for name, value in vars(part).items()
             if isinstance(value, np.ndarray)
         }
-        write_whole(path, safetensors.numpy.save({**arrays, "json": np.frombuffer(json.dumps(facts).encode(), "u1")}))
+        write_whole(path, values_to_bytes(facts | arrays))
 
     @staticmethod
     def load(path: Path | None = None) -> "ModulationModel":
         """With no path, the shipped model."""
-        with naming(path := (path or SHIPPED / "modulation.svm").expanduser()), path.open("rb"):
+        with naming(path := (path or SHIPPED / "modulation.svm").expanduser()), path.open("rb") as file:
             try:
-                arrays: dict[str, Any] = safetensors.numpy.load_file(path)
-                facts = json.loads(arrays.pop("json").tobytes())
+                facts = values_from_bytes(file.read())
                 if facts["format"] != FORMAT:
                     raise InputError(f"the model has format {facts['format']}; upgrade emitterwatch to read it")
                 svm, novelty = (
-                    {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+                    {name.removeprefix(prefix): array for name, array in facts.items() if name.startswith(prefix)}
                     for prefix in ("svm.", "novelty.")
                 )
                 model = ModulationModel(

@@ -64,7 +64,7 @@ class Example:
 
     @property
     def body(self) -> Complex64Array:
-        return self.samples[max(self.lead, 0) :][: self.length]
+        return self.burst().body
 
 
 def encode_examples(examples: Sequence[Example]) -> tuple[list[tuple[int, int, int]], Complex64Array]:

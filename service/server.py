@@ -78,7 +78,6 @@ def run(settings: NodeSettings, node: Runnable, app: ASGIApp, on_stop: Callable[
         try:
             await node.start()
             gc.freeze()  # start-up's objects live for good, and scanning them would pause decisions
-            gc.set_threshold(10_000)  # requests in flight make thousands of objects, and nearly none is in a cycle
             host, port = listener.getsockname()[:2]
             log.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
             await together(server.serve([listener]), drop_stragglers(server.server_state.connections), *node.jobs())

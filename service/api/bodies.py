@@ -1,8 +1,8 @@
 """The bodies that carry samples: raw bytes, .npy, JSON, or an uploaded file."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
-from typing import Any
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 import orjson
@@ -12,7 +12,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from ...signals.errors import InputError, TooLargeError
-from ...signals.formats import matlab
+from ...signals.formats import matlab, npy
 from ...signals.formats.files import read_bytes
 from ...signals.formats.names import Hints
 from ...signals.formats.recording import CutBursts, Recording
@@ -26,9 +26,9 @@ MAX_UPLOADS = 64
 SMALL_CUT_BYTES = 1 << 20  # cut bursts need no detection
 
 STRUCTURED = ("application/json", "multipart/form-data", "application/x-npy")
-NPY_MAGIC = b"\x93NUMPY"
 
 Content = Recording | CutBursts
+Part = TypeVar("Part")
 _TRUE, _FALSE = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
 
 _PARAMETERS = {
@@ -110,9 +110,21 @@ async def read_contents(request: Request, query: Mapping[str, str], allowance: A
     else:
         contents = _from_files({"body.npy" if kind == "application/x-npy" else "": body}, hints, cut)
         small |= len(body) <= SMALL_CUT_BYTES and isinstance(contents[0], CutBursts)
-    if sum(len(content.rows) for content in contents if isinstance(content, CutBursts)) > MAX_BURSTS:
-        raise TooLargeError(f"the body holds over {MAX_BURSTS} bursts")
+    _require_few(sum(len(content.rows) for content in contents if isinstance(content, CutBursts)))
     return contents, small
+
+
+async def stepped(parts: Iterator[Part], small: bool, bursts_in: Callable[[Part], int]) -> AsyncIterator[Part]:
+    """Work through a body's batches, on a thread unless it is small, up to the limit on bursts."""
+    count = 0
+    while part := next(parts, None) if small else await asyncio.to_thread(next, parts, None):
+        _require_few(count := count + bursts_in(part))
+        yield part
+
+
+def _require_few(bursts: int) -> None:
+    if bursts > MAX_BURSTS:
+        raise TooLargeError(f"the body holds over {MAX_BURSTS} bursts")
 
 
 def _from_files(files: dict[str, bytes], hints: Hints, cut: bool) -> list[Content]:
@@ -124,7 +136,7 @@ def _from_files(files: dict[str, bytes], hints: Hints, cut: bool) -> list[Conten
         if name.lower().endswith(matlab.SUFFIXES):
             # Their native parsers can crash on a damaged file, and would take the service with them.
             raise InputError("MAT and HDF5 files are read only by the command line; send a .npy")
-        if cut and not name and not files[name].startswith(NPY_MAGIC):
+        if cut and not name and not files[name].startswith(npy.MAGIC):
             contents.append(CutBursts(sample_format(hints.format or "cf32").decode(data)[None], hints.band))
             continue
         content = read_bytes(name, data, hints, beside.get, None if name else "cf32", 4 * MAX_BODY_BYTES)
@@ -155,8 +167,7 @@ def _from_json(body: bytes, hints: Hints) -> list[Content]:
     shape = 'expected {"bursts": [{"i": [...], "q": [...]}]}, with i and q lists of numbers of one length'
     try:
         bursts = orjson.loads(body)["bursts"]
-        if len(bursts) > MAX_BURSTS:
-            raise TooLargeError(f"the body holds over {MAX_BURSTS} bursts")
+        _require_few(len(bursts))
         pairs = [np.array([burst["i"], burst["q"]]) for burst in bursts]
     except orjson.JSONDecodeError as error:
         raise InputError(f"the body is not JSON (NaN and Infinity are not allowed): {error}") from error

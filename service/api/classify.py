@@ -1,6 +1,5 @@
 """Routes that take samples."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from functools import lru_cache
@@ -13,7 +12,8 @@ from starlette.types import Message, Scope
 
 from ...models.decisions import Record
 from ...models.gallery import checked_name
-from ...signals.errors import InputError, TooLargeError
+from ...signals.errors import InputError
+from ...signals.formats import npy
 from ...signals.formats.samples import sample_format
 from ..heard import Assignment, Heard, heard_in
 from ..inference import Model
@@ -49,7 +49,7 @@ def lone_burst_shape(scope: Scope) -> Shape | None:
 def is_lone_burst(first: Message) -> bool:
     """Whether the first part of such a body is all of it, and is as it says."""
     body = first.get("body", b"")
-    return 0 < len(body) <= SMALL_BYTES and not first.get("more_body") and not body.startswith(bodies.NPY_MAGIC)
+    return 0 < len(body) <= SMALL_BYTES and not first.get("more_body") and not body.startswith(npy.MAGIC)
 
 
 async def _heard(request: Request, model: Model, allowance: Allowance, keep: bool) -> AsyncIterator[Heard]:
@@ -58,10 +58,7 @@ async def _heard(request: Request, model: Model, allowance: Allowance, keep: boo
     contents, small = await bodies.read_contents(request, query, allowance)
     resample = bodies.flag(query, "resample")
     parts: Iterator[Heard] = chain.from_iterable(heard_in(own, model.bundle, resample, keep) for own in contents)
-    count = 0
-    while heard := next(parts, None) if small else await asyncio.to_thread(next, parts, None):
-        if (count := count + len(heard.batch.records)) > bodies.MAX_BURSTS:
-            raise TooLargeError(f"the body holds over {bodies.MAX_BURSTS} bursts")
+    async for heard in bodies.stepped(parts, small, lambda own: len(own.batch.records)):
         yield heard
 
 

@@ -1,12 +1,10 @@
 """The route that says what kind of signal a burst is."""
 
-import asyncio
 from itertools import chain
 
 from fastapi import APIRouter, Request
 
 from ...models.modulation_results import bursts_to_describe, described
-from ...signals.errors import TooLargeError
 from ..watch import Watch
 from . import bodies
 from .allowance import Allowance
@@ -24,9 +22,7 @@ def routes(watch: Watch) -> APIRouter:
         with Allowance() as allowance:
             contents, small = await bodies.read_contents(request, request.query_params, allowance)
             parts = chain.from_iterable(bursts_to_describe(content, band) for content in contents)
-            while part := next(parts, None) if small else await asyncio.to_thread(next, parts, None):
-                if len(records) + len(part.bursts) > bodies.MAX_BURSTS:
-                    raise TooLargeError(f"the body holds over {bodies.MAX_BURSTS} bursts")
+            async for part in bodies.stepped(parts, small, lambda own: len(own.bursts)):
                 records += described(part, await watch.analyst.analyse([burst.body for burst in part.bursts]))
         return Json({"decisions": records})
 

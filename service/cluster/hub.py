@@ -1,7 +1,6 @@
 """The service's side of the broker: it hands out the model, and takes in decisions."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,7 +21,7 @@ from ..settings import Settings
 from ..store import Store
 from ..tasks import together
 from .broker import Broker
-from .messages import Decided
+from .messages import Decided, readable
 from .receipts import Receipts
 from .roll_call import REPORT_S, RollCall
 from .shelf import Shelf
@@ -31,8 +30,6 @@ from .transmissions import Transmissions
 
 FOLLOW_S = 0.02
 FULL_DISK_S = 1.0
-
-log = logging.getLogger(__name__)
 
 
 class Hub:
@@ -100,7 +97,7 @@ class Hub:
 
     async def _take(self, bodies: Sequence[bytes]) -> None:
         await self._save()  # what the last connection left unsaved
-        messages = [own for body in bodies if (own := self._opened(body))]
+        messages = readable(bodies, Decided.unpack, self._metrics)
         while True:
             model = self._model()
             features = [await self._features(model, message) for message in messages]
@@ -126,14 +123,6 @@ class Hub:
             await asyncio.sleep(FULL_DISK_S)
         self._unsaved = None
         self._receipts.saved()
-
-    def _opened(self, body: bytes) -> Decided | None:
-        try:
-            return Decided.unpack(body)
-        except Exception as error:  # delivered again, it would fail again
-            log.error("a message of %d bytes cannot be read, and is dropped: %r", len(body), error)
-            self._metrics.unreadable.inc()
-            return None
 
     @staticmethod
     async def _features(model: Model, message: Decided) -> list[Float32Array | None]:

@@ -1,8 +1,9 @@
 """What travels through the broker. Each message is one source's bursts, and keeps its id from sensor to store."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,12 +11,17 @@ from ...models.decisions import Record
 from ...signals.arrays import Float32Array
 from ...signals.errors import InputError
 from ..heard import Example, Heard, decode_examples, encode_examples
+from ..metrics import Metrics
 from ..wire import PREFIX, Message, pack, unpack
 from .broker import MAX_MESSAGE_BYTES
 
 FORMAT = 1
 BURST_BYTES = 2048  # room for a burst's record and features, whatever the model
 ROOM = MAX_MESSAGE_BYTES - 4096
+
+Opened = TypeVar("Opened")
+
+log = logging.getLogger(__name__)
 
 
 class Envelope(NamedTuple):
@@ -48,6 +54,18 @@ def _unpacked(body: bytes) -> tuple[Envelope, Message]:
         raise InputError(f"it has format {message.header['format']}; run one version of emitterwatch on every node")
     source, run, first = message.header["envelope"]
     return Envelope(str(source), str(run), int(first)), message
+
+
+def readable(bodies: Sequence[bytes], read: Callable[[bytes], Opened], metrics: Metrics) -> list[Opened]:
+    """What cannot be read is dropped: delivered again, it would fail again, and hold up all the others."""
+    opened = []
+    for body in bodies:
+        try:
+            opened.append(read(body))
+        except Exception as error:
+            log.error("a message of %d bytes cannot be read, and is dropped: %r", len(body), error)
+            metrics.unreadable.inc()
+    return opened
 
 
 def pack_bursts(envelope: Envelope, heard: Heard) -> bytes:

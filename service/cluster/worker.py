@@ -1,7 +1,6 @@
 """A node that decides sensors' bursts."""
 
 import asyncio
-import logging
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,7 +18,7 @@ from ..metrics import Metrics
 from ..settings import WorkerSettings
 from ..tasks import Job, all_of, together
 from .broker import Broker
-from .messages import Decided, Envelope, unpack_bursts
+from .messages import Decided, Envelope, readable, unpack_bursts
 from .outlines import outlines
 from .roll_call import report
 from .shelf import Edition, Shelf
@@ -27,7 +26,13 @@ from .streams import Queue
 
 IDLE_S = 2.0
 
-log = logging.getLogger(__name__)
+
+def _windowed_for(assignment: Assignment, body: bytes) -> tuple[Envelope, Heard]:
+    envelope, heard = unpack_bursts(body)
+    heard = heard.for_model(assignment)
+    if heard.batch.windows.samples.shape[1] != assignment.profile.window:
+        raise InputError("its windows do not fit its model")
+    return envelope, heard
 
 
 def _as_evidence(example: Example, record: Record) -> Example:
@@ -105,20 +110,8 @@ class Worker:
 
         async with self._turn:
             model = await self._follow(shelf)  # so that an enrolment holds from the next burst on
-            opened = [own for body in bodies if (own := self._opened(body, Assignment.of(model.bundle)))]
+            opened = readable(bodies, partial(_windowed_for, Assignment.of(model.bundle)), self.metrics)
             try:
                 await all_of(decide(*own) for own in opened)
             except WorkerLostError:
                 raise InputError("the inference worker failed on a batch") from None
-
-    def _opened(self, body: bytes, assignment: Assignment) -> tuple[Envelope, Heard] | None:
-        try:
-            envelope, heard = unpack_bursts(body)
-            heard = heard.for_model(assignment)
-            if heard.batch.windows.samples.shape[1] != assignment.profile.window:
-                raise InputError("its windows do not fit its model")
-        except Exception as error:  # delivered again, it would fail again, and hold up all the others
-            log.error("a message of %d bytes cannot be read, and is dropped: %r", len(body), error)
-            self.metrics.unreadable.inc()
-            return None
-        return envelope, heard

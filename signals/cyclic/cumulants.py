@@ -12,7 +12,7 @@ def cyclic_mean(values: np.ndarray, cycle: FloatArray, count: FloatArray | int) 
 
 
 def cumulants(rows: Complex64Array, carrier: FloatArray, count: FloatArray | int) -> dict[str, np.ndarray]:
-    """C20, C40, C41 and C42 of zero-mean rows over C21 to the matching power. `count` samples of each are in use.
+    """C20, C40 and C42 of zero-mean rows over C21 to the matching power. `count` samples of each are in use.
 
     Cpq has q of its p factors conjugated, and is taken at the cyclic frequency (p - 2q) times `carrier`. Gaussian
     noise adds to C21 alone. For symbols without noise, |C40| and C42 are 2 and -2 for BPSK, 1 and -1 for QPSK, and
@@ -22,6 +22,5 @@ def cumulants(rows: Complex64Array, carrier: FloatArray, count: FloatArray | int
     strength, square = power(still), still * still
     c21, c20 = strength.sum(axis=1) / count + 1e-20, square.sum(axis=1) / count
     c40 = (square * square).sum(axis=1) / count - 3 * c20**2
-    c41 = (square * strength).sum(axis=1) / count - 3 * c20 * c21
     c42 = np.vecdot(strength, strength) / count - np.abs(c20) ** 2 - 2 * c21**2
-    return {"c20": c20 / c21, "c40": c40 / c21**2, "c41": c41 / c21**2, "c42": c42 / c21**2}
+    return {"c20": c20 / c21, "c40": c40 / c21**2, "c42": c42 / c21**2}

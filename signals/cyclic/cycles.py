@@ -1,6 +1,7 @@
 """Blind estimates of a frame's band, cyclic frequencies and symbol rate."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,14 +30,14 @@ class Survey:
     lower: Line  # conjugate, to either side of that: offset and minimum-shift keying have only these
     upper: Line
 
-    @property
+    @cached_property
     def paired(self) -> BoolArray:
         """Whether the two outer conjugate lines are the better guide to the rate."""
         even = np.abs(self.lower.frequency + self.upper.frequency) < 0.4 * self.band.width
         height = np.minimum(self.lower.height, self.upper.height)
         return even & (self.clock.height < np.minimum(1.3 * height, 1.5 * SIGNIFICANT)) & (self.doubled.height < height)
 
-    @property
+    @cached_property
     def rate(self) -> FloatArray:
         """Symbols per sample, where offset keying counts each of I and Q."""
         return np.where(self.paired, self.upper.frequency - self.lower.frequency, self.clock.frequency).clip(1e-4, 0.5)

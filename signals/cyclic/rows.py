@@ -47,9 +47,9 @@ def interpolated(table: np.ndarray, positions: FloatArray) -> np.ndarray:
     return first + share * (table.take(below + 1) - first)
 
 
-def centred_spectrum(rows: np.ndarray, padding: int = 2) -> Float32Array:
+def centred_spectrum(rows: np.ndarray) -> Float32Array:
     """Power from -0.5 to 0.5, zero-padded so that a line between two bins loses little."""
-    return power(fft.fftshift(fft.fft(rows, padding * rows.shape[1]), axes=1))
+    return power(fft.fftshift(fft.fft(rows, 2 * rows.shape[1]), axes=1))
 
 
 def strongest(spectra: Float32Array, low: Any, high: Any, first: float = -0.5, span: float = 1.0) -> Line:

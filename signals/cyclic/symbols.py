@@ -16,7 +16,6 @@ RINGS = (0.15, 0.45, 0.75, 1.0, 1.3, 1.6)  # of the root mean square
 class Constellation(NamedTuple):
     features: dict[str, FloatArray]
     carrier: FloatArray  # from the fourth power, relative to the survey's centre, in cycles per sample
-    certainty: FloatArray  # that line's height over its background
 
 
 def _symbols(found: Survey) -> tuple[Complex64Array, BoolArray]:
@@ -77,7 +76,7 @@ def constellation(found: Survey) -> Constellation:
         grid = np.cos(np.float32(np.pi / step) * upright.view(np.float32))
         features[name] = (-mean(grid[:, ::2] + grid[:, 1::2]) / 2 * ~flat).clip(-0.3, 0.8)
     features["pam4"] = (-mean(np.cos(np.float32(np.pi * 5**0.5) * upright.real)) * flat).clip(-0.8, 0.8)
-    return Constellation(features, lines[4].frequency * rate / 4, certainty)
+    return Constellation(features, lines[4].frequency * rate / 4)
 
 
 def sureness(height: FloatArray) -> FloatArray:

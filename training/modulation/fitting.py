@@ -84,7 +84,6 @@ def fit_model(
     features: Float32Array,
     names: np.ndarray,
     seed: int = 0,
-    rounds: int = ROUNDS,
     progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
 ) -> ModulationModel:
     counts = Counter(names.tolist())
@@ -95,13 +94,13 @@ def fit_model(
         found = ", ".join(f"{name} {count}" for name, count in counts.items() if name != JAMMED)
         raise InputError(f"training needs two classes or more, with {MIN_EXAMPLES} bursts each; there are: {found}")
     classes, labels = np.unique(names, return_inverse=True)
-    accuracy, trials = cross_validation(features, labels), iter(range(1, PARTICLES * rounds + 1))
+    accuracy, trials = cross_validation(features, labels), iter(range(1, PARTICLES * ROUNDS + 1))
 
     def fitness(position: FloatArray) -> float:
-        progress("searching", next(trials), PARTICLES * rounds)
+        progress("searching", next(trials), PARTICLES * ROUNDS)
         return accuracy(position)
 
-    searched = particle_swarm(fitness, BOX, np.random.default_rng(seed), rounds)
+    searched = particle_swarm(fitness, BOX, np.random.default_rng(seed))
     penalty, gamma = (10**searched.best).tolist()
     svm = fit_svm(features, labels, penalty, gamma)
     report = {"seed": seed, "examples": dict(counts), "penalty": penalty, "cross_validated": searched.curve[-1]}
