@@ -17,7 +17,7 @@ import torch
 from rivals import RIVALS
 from tasks import COUNTS, task
 
-from emitterwatch.models.weibull import weibull_quantile
+from emitterwatch.models.scoring.weibull import weibull_quantile
 from emitterwatch.signals.allocator import reuse_freed_memory
 from emitterwatch.training.evaluation import evaluate
 from emitterwatch.training.loop import Run

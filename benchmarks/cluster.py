@@ -23,14 +23,14 @@ from servers import cpu_seconds, free_port, metric, model, node, ours
 
 from emitterwatch.models.bundle import Bundle
 from emitterwatch.models.decisions import Batch
+from emitterwatch.service.cluster.backlog import Spool
 from emitterwatch.service.cluster.broker import Broker
+from emitterwatch.service.cluster.heartbeat import report
 from emitterwatch.service.cluster.messages import Envelope, pack_bursts
-from emitterwatch.service.cluster.roll_call import report
-from emitterwatch.service.cluster.spool import Spool
 from emitterwatch.service.cluster.streams import Queue
 from emitterwatch.service.cluster.uplink import GATHER_S, Uplink
 from emitterwatch.service.heard import Heard
-from emitterwatch.service.listener import COUNTERS
+from emitterwatch.service.ingest.reader import COUNTERS
 from emitterwatch.service.settings import NodeSettings
 from emitterwatch.service.tasks import all_of, together
 from emitterwatch.signals.allocator import reuse_freed_memory

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from timing import best_seconds, row
 
-from emitterwatch.models.engines import open_engine, passes_self_test, torch_engine
-from emitterwatch.models.fingerprinter import as_tensor
+from emitterwatch.models.network.engines import open_engine, passes_self_test, torch_engine
+from emitterwatch.models.network.fingerprinter import as_tensor
 from emitterwatch.training.dataset import build_dataset
 from emitterwatch.training.evaluation import evaluate
 from emitterwatch.training.export import to_bundle

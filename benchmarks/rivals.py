@@ -11,8 +11,8 @@ from tasks import carriers
 from torch import nn
 from torch.nn import functional
 
-from emitterwatch.models.fingerprinter import Fingerprinter
-from emitterwatch.models.table1 import DROPOUT, EMBEDDING
+from emitterwatch.models.network.fingerprinter import Fingerprinter
+from emitterwatch.models.network.table1 import DROPOUT, EMBEDDING
 from emitterwatch.signals.arrays import group_means
 from emitterwatch.training.psgrnn.class_loss import ClassLoss
 from emitterwatch.training.psgrnn.generator import BATCH, LEARNING_RATE

@@ -28,7 +28,7 @@ from timing import best_seconds, row
 
 from emitterwatch.models.bundle import Bundle
 from emitterwatch.models.classifier import Classifier
-from emitterwatch.service.store import Store
+from emitterwatch.service.store.database import Store
 from emitterwatch.signals.allocator import reuse_freed_memory
 from emitterwatch.signals.formats.recording import CutBursts
 from emitterwatch.signals.simulator.presets import PRESETS, Simulator
@@ -57,7 +57,7 @@ def in_process(preset, count, emitters=None):
 def cut(scratch):
     import torch
 
-    from emitterwatch.models.table1 import Table1CvCNN
+    from emitterwatch.models.network.table1 import Table1CvCNN
 
     torch.set_num_threads(1)
     for preset, length, count in (("wifi", 256, 4096), ("adsb", 4096, 512)):

@@ -12,9 +12,9 @@ from tasks import pieces, task
 
 from emitterwatch.models.bundle import Bundle, locate
 from emitterwatch.models.classifier import burst_features
-from emitterwatch.models.engines import open_engine
-from emitterwatch.service.identities import ENROL_FRAMES, Identities
-from emitterwatch.service.tracker import Tracker
+from emitterwatch.models.network.engines import open_engine
+from emitterwatch.models.tracking.identities import ENROL_FRAMES, Identities
+from emitterwatch.models.tracking.tracker import Tracker
 from emitterwatch.signals.allocator import reuse_freed_memory
 from emitterwatch.signals.detection.detector import Spacing
 from emitterwatch.signals.formats.recording import Capture, Recording
@@ -113,7 +113,7 @@ def adsb():
     def features(aircraft, address, frames, seed=0):
         data = np.frombuffer(cu8.encode(aircraft_samples(first + aircraft, address, frames, seed)), np.uint8)
         found = scan(Recording([Capture(data, cu8, BAND)]), Spacing(adsb=True), BAND)
-        return burst_features(engine, bundle.profile.windows([burst for part in found for burst in part.bursts]))
+        return burst_features(engine, bundle.profile.windows([burst for part in found for burst in part]))
 
     def flags(rows):
         identities = Identities()

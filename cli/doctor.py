@@ -29,7 +29,7 @@ def doctor(
 
 
 def _checks(model: Path | None, source: str | None, driver: str | None, seconds: float) -> Iterator[Check]:
-    from ..service import checks
+    from . import checks
 
     yield "base install", True, checks.base_install
     yield "training", False, checks.training

@@ -49,8 +49,8 @@ def detect(
     hints, adsb = Hints.typed(format, rate, freq), profile == "adsb"
 
     def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator[dict[str, Any]]:
-        for bursts, rate_hz in find_bursts(content, adsb, advance):
-            yield from (describe(burst, rate_hz) for burst in bursts)
+        for bursts in find_bursts(content, adsb, advance):
+            yield from (describe(burst) for burst in bursts)
 
     records: Iterable[dict[str, Any]] = over_files(files, hints, read)
     if plot:

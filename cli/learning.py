@@ -81,7 +81,7 @@ def train(
     pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, self_named=profile == "adsb")
     dataset = build_dataset(pieces, adsb=profile == "adsb")
 
-    from ..models.engines import choose_device
+    from ..models.network.engines import choose_device
     from ..training.export import train_bundle
     from ..training.loop import Run
     from ..training.psgrnn.method import Recipe
@@ -116,7 +116,7 @@ def evaluate(
 ) -> None:
     """Measure a bundle on labelled data. An emitter that it lacks counts as unknown."""
     from ..models.bundle import Bundle, locate
-    from ..models.engines import open_engine
+    from ..models.network.engines import open_engine
     from ..signals.errors import require_extra
     from ..signals.formats.names import Hints
     from ..training import evaluation
@@ -157,7 +157,7 @@ def enrol(
     from ..models.bundle import Bundle, locate
     from ..models.classifier import Classifier
     from ..models.decisions import batches
-    from ..models.gallery import checked_name
+    from ..models.scoring.gallery import checked_name
     from ..signals.errors import InputError
     from ..signals.formats.files import naming, open_file
     from ..signals.formats.names import Hints
@@ -191,7 +191,7 @@ def experiment(
     from ..signals.errors import require_extra
 
     require_extra("train", "torch", "matplotlib", "sklearn")
-    from ..models.engines import choose_device
+    from ..models.network.engines import choose_device
     from ..training.loop import Run
     from ..training.modulation.experiments import run_experiments
     from ..training.psgrnn.experiments import Lab, experiment_named

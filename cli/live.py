@@ -64,11 +64,11 @@ def record(
     import threading
     import time
 
-    from ..models.gallery import checked_name
-    from ..service import labellers
-    from ..service.listener import Listener
-    from ..service.recorder import Labeller, Recorder
-    from ..service.sources.url import SourceUrl
+    from ..models.scoring.gallery import checked_name
+    from ..service.ingest import labellers
+    from ..service.ingest.reader import Reader
+    from ..service.ingest.recorder import Labeller, Recorder
+    from ..service.ingest.sources.url import SourceUrl
     from ..signals.detection.detector import Spacing
     from ..signals.detection.spacing import survey, train_spacing
     from ..signals.errors import InputError
@@ -97,25 +97,21 @@ def record(
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
-    listener = Listener(url, Band(), spacing)
-    recorder = Recorder(out, listener, labeller)
+    reader = Reader(url, Band(), spacing)
+    recorder = Recorder(out, reader, labeller)
     until, told_at, told = time.monotonic() + (math.inf if seconds is None else seconds), 0.0, ""
     try:
         while not stopping.is_set() and time.monotonic() < until and recorder.saved.total() != bursts:
             recorder.poll(bursts)
-            news = (
-                listener.status.error if listener.status.state == "failed" else f"{recorder.saved.total()} bursts saved"
-            )
+            news = reader.status.error if reader.status.state == "failed" else f"{recorder.saved.total()} bursts saved"
             if news != told and time.monotonic() > told_at + 1:
                 note(told := news or "")
                 told_at = time.monotonic()
-            if listener.status.state == "finished":
+            if reader.status.state == "finished":
                 break
     finally:
         recorder.close(bursts)
     for own, count in sorted(recorder.saved.items()):
         note(f"{own}: {count} bursts")
     if not recorder.saved:
-        raise InputError(
-            listener.status.error or f"no bursts were saved; {recorder.skipped} were flawed or not decoded"
-        )
+        raise InputError(reader.status.error or f"no bursts were saved; {recorder.skipped} were flawed or not decoded")

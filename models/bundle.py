@@ -17,7 +17,7 @@ from ..signals.errors import InputError, TooLargeError
 from ..signals.formats.files import naming
 from ..signals.profile import Profile
 from ..signals.tuner import Band
-from .gallery import Gallery
+from .scoring.gallery import Gallery
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "shipped"

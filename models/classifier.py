@@ -10,7 +10,7 @@ from ..signals.frontend import Progress
 from ..signals.profile import Windows
 from .bundle import Bundle
 from .decisions import Batch, Record, batches, decide
-from .engines import Device, Engine, open_engine
+from .network.engines import Device, Engine, open_engine
 
 
 def burst_features(engine: Engine, windows: Windows) -> Float32Array:

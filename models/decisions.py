@@ -14,7 +14,7 @@ from ..signals.formats.recording import CutBursts, Recording
 from ..signals.frontend import Progress, scan
 from ..signals.profile import Profile, Windows
 from ..signals.tuner import Band
-from .gallery import CARRIER, NOISE, Gallery
+from .scoring.gallery import CARRIER, NOISE, Gallery
 
 Record = dict[str, Any]
 
@@ -43,7 +43,7 @@ class Batch:
 
     @staticmethod
     def detected(bursts: Sequence[Burst], profile: Profile, rate_hz: float | None) -> "Batch":
-        return Batch([describe(burst, rate_hz) for burst in bursts], profile.windows(bursts), rate_hz, bursts)
+        return Batch([describe(burst) for burst in bursts], profile.windows(bursts), rate_hz, bursts)
 
     @staticmethod
     def cut(rows: Complex64Array, profile: Profile, rate_hz: float | None, first_row: int = 0) -> "Batch":
@@ -73,8 +73,8 @@ def batches(
         return
     for capture in () if resample else content.captures:
         capture.band.require_rate_of(band, "; if that is right, ask for resampling (--resample, or ?resample=true)")
-    for bursts, rate_hz in scan(content, profile.spacing, band, advance):
-        yield Batch.detected(bursts, profile, rate_hz)
+    for bursts in scan(content, profile.spacing, band, advance):
+        yield Batch.detected(bursts, profile, bursts[0].band.rate_hz)
 
 
 def decide(

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from msgspec import structs
+
 from ..signals.cyclic import MAX_SAMPLES
 from ..signals.detection.burst import Burst
 from ..signals.finding import describe, find_bursts, whole_rows
@@ -17,7 +19,6 @@ UNKNOWN = "unknown"
 
 class Candidates(NamedTuple):
     bursts: list[Burst]
-    rate_hz: float | None
     detected: bool = True
 
 
@@ -28,19 +29,19 @@ def bursts_to_describe(
     if isinstance(content, Recording):
         content = replace(content, captures=[replace(c, band=c.band.filled_from(usual)) for c in content.captures])
     found = False
-    for bursts, rate_hz in find_bursts(content, advance=advance):
+    for bursts in find_bursts(content, advance=advance):
         found = True
-        yield Candidates(bursts, rate_hz)
+        yield Candidates(bursts)
     if not found and isinstance(content, Recording) and len(first := content.captures[0]):
-        yield Candidates(whole_rows(first.read(0, MAX_SAMPLES)[None], first.start), first.band.rate_hz, detected=False)
+        yield Candidates(whole_rows(first.read(0, MAX_SAMPLES)[None], first.band, first.start), detected=False)
 
 
 def described(candidates: Candidates, results: Sequence[Record]) -> Iterator[Record]:
-    rate_hz = candidates.rate_hz
+    rate_hz = candidates.bursts[0].band.rate_hz
     for burst, result in zip(candidates.bursts, results, strict=True):
         if candidates.detected or result["modulation"] != UNKNOWN:
             yield {
-                **describe(burst if result["carrier"] is None else replace(burst, carrier=result["carrier"]), rate_hz),
+                **describe(burst if result["carrier"] is None else structs.replace(burst, carrier=result["carrier"])),
                 **result,
                 "bandwidth_hz": rate_hz and result["bandwidth"] and round(result["bandwidth"] * rate_hz, 1),
                 "symbol_rate_hz": rate_hz and result["symbol_rate"] and round(result["symbol_rate"] * rate_hz, 2),

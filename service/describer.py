@@ -7,11 +7,11 @@ import statistics
 import time
 from collections.abc import Callable
 
-from .analyst import Analyst
-from .child import WorkerLostError
-from .group import Group
+from ..models.tracking.group import Group
+from .inference.modulation import Analyst
 from .ledger import Ledger
-from .store import Store, group_owner
+from .runtime.supervisor import WorkerLostError
+from .store.database import Store, group_owner
 
 EXAMPLES = 5  # vote on an established group
 IDLE_S = 0.1

@@ -60,7 +60,7 @@ class Example:
         return profile.windows([self.burst(flaw)])
 
     def burst(self, flaw: str | None = None) -> Burst:
-        return Burst(0, self.length, 0, 0, self.samples, max(self.lead, 0), self.length, flaw)
+        return Burst(0, self.length, self.samples, Band(), max(self.lead, 0), self.length, 0, 0, flaw)
 
     @property
     def body(self) -> Complex64Array:

@@ -11,16 +11,16 @@ from typing import Any
 import orjson
 
 from ..models.decisions import Record
-from ..models.gallery import Gallery
+from ..models.scoring.gallery import Gallery
+from ..models.tracking.drift import Follower
+from ..models.tracking.group import EVIDENCE, Group
+from ..models.tracking.identities import Identities
+from ..models.tracking.tracker import Tracker
 from ..signals.arrays import Float32Array
-from .drift import Follower
-from .events import Events
-from .group import EVIDENCE, Group
 from .heard import Example, Heard
-from .identities import Identities
-from .metrics import Metrics
-from .store import Store, group_owner
-from .tracker import Tracker
+from .outputs.events import Events
+from .outputs.metrics import Metrics
+from .store.database import Store, group_owner
 
 EXAMPLES_PER_GROUP = 16
 

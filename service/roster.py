@@ -9,15 +9,15 @@ import orjson
 
 from ..models.bundle import gallery_from_bytes, gallery_to_bytes
 from ..models.decisions import Batch
-from ..models.gallery import Gallery, checked_name
+from ..models.scoring.gallery import Gallery, checked_name
+from ..models.tracking.group import Group
 from ..signals.arrays import Float32Array
 from ..signals.errors import InputError
 from ..signals.profile import Windows
-from .group import Group
 from .heard import Example
-from .inference import Model
+from .inference.batcher import Model
 from .ledger import Ledger
-from .store import Store, emitter_owner, group_owner
+from .store.database import Store, emitter_owner, group_owner
 
 EXAMPLES_PER_EMITTER = 32
 

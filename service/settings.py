@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ..models.bundle import locate
-from ..models.engines import Device
+from ..models.network.engines import Device
 from ..signals.errors import InputError
 from ..signals.formats.files import naming
 

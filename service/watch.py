@@ -12,18 +12,18 @@ import orjson
 
 from ..models.bundle import Bundle
 from ..signals.errors import InputError
-from .analyst import Analyst
 from .describer import Describer
-from .events import Events
-from .feed import Feed
 from .heard import Assignment, Heard
-from .inference import Model
+from .inference.batcher import Model
+from .inference.modulation import Analyst
+from .ingest.sources.url import SourceUrl, unique_names
+from .ingest.supervisor import Feed
 from .ledger import Ledger
-from .metrics import Metrics
+from .outputs.events import Events
+from .outputs.metrics import Metrics
 from .roster import Roster
 from .settings import Settings
-from .sources.url import SourceUrl, unique_names
-from .store import Store
+from .store.database import Store
 from .tasks import Job
 
 UPKEEP_S = 1.0

@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 
 from .arrays import TINY, Complex64Array, decibels, power
+from .carrier import carrier_of, phase_steps
 from .detection.burst import Burst
 from .detection.detector import Spacing, require_finite
 from .detection.spacing import survey
 from .formats.recording import CutBursts, Recording
-from .frontend import Found, Progress, scan
+from .frontend import Progress, scan
 from .tuner import Band
 
 
-def find_bursts(content: Recording | CutBursts, adsb: bool = False, advance: Progress | None = None) -> Iterator[Found]:
+def find_bursts(
+    content: Recording | CutBursts, adsb: bool = False, advance: Progress | None = None
+) -> Iterator[list[Burst]]:
     """Gaps and levels are worked out from the samples. Bursts that are already cut are passed on as they are."""
     if isinstance(content, Recording):
         spacing = Spacing(adsb=True) if adsb else survey(content.captures, content.captures[0].band)
@@ -22,13 +25,13 @@ def find_bursts(content: Recording | CutBursts, adsb: bool = False, advance: Pro
         return
     done = 0
     for rows in content.batches():
-        yield Found(whole_rows(rows, done), content.band.rate_hz)
+        yield whole_rows(rows, content.band, done)
         done += rows.size
         if advance:
             advance(rows.size)
 
 
-def whole_rows(rows: Complex64Array, start: int) -> list[Burst]:
+def whole_rows(rows: Complex64Array, band: Band, start: int) -> list[Burst]:
     """With no noise beside a burst, its SNR is read against the emptiest tenth of its spectrum, or of its time."""
     require_finite(rows)
     length = rows.shape[1]
@@ -38,11 +41,14 @@ def whole_rows(rows: Complex64Array, start: int) -> list[Burst]:
     smooth = [own[:, : length // 8 * 8].reshape(len(rows), -1, 8).mean(axis=2) for own in (strengths, spectra)]
     noise = np.min([np.quantile(own, 0.1, axis=1) for own in smooth], axis=0) / 0.58 if length >= 8 else np.inf
     snr_db = decibels(strengths.mean(axis=1) / (noise + TINY) - 1).tolist()
-    carriers = (np.angle(np.vecdot(rows[:, :-1], rows[:, 1:])) / (2 * np.pi)).tolist()
-    return [Burst(start + n * length, length, snr_db[n], carriers[n], row, 0, length) for n, row in enumerate(rows)]
+    carriers = carrier_of(phase_steps(rows)).tolist()
+    return [
+        Burst(start + n * length, length, row, band, 0, length, snr_db[n], carriers[n]) for n, row in enumerate(rows)
+    ]
 
 
-def describe(burst: Burst, rate_hz: float | None) -> dict[str, Any]:
+def describe(burst: Burst) -> dict[str, Any]:
+    rate_hz = burst.band.rate_hz
     return {
         "start": burst.start,
         "length": burst.length,

@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from .adsb.frames import FRAME_S, require_adsb_rate
-from .adsb.windows import without_data
 from .arrays import Complex64Array, Float32Array, IntArray, power, slices
+from .detection.adsb.frames import FRAME_S, require_adsb_rate
+from .detection.adsb.windows import without_data
 from .detection.burst import BLOCK, CUT_SHORT, OVERLAP, Burst, rising_edges
 from .detection.collisions import has_level_step
 from .detection.detector import MAX_AMPLITUDE, Spacing, require_finite
@@ -119,7 +119,7 @@ class Profile:
             require_finite(rows)
         alive = energies > MIN_POWER * length
         if self.kind != "cut":
-            bursts = bursts_from_rows(rows)
+            bursts = bursts_from_rows(rows, Band())
             for burst, has_signal in zip(bursts, alive, strict=True):
                 burst.flaw = None if has_signal else NO_SIGNAL
             return self.windows(bursts)
@@ -175,11 +175,11 @@ class Profile:
         return slices(burst.samples, firsts, self.window)
 
 
-def bursts_from_rows(rows: Complex64Array) -> list[Burst]:
+def bursts_from_rows(rows: Complex64Array, band: Band) -> list[Burst]:
     """Treat each row as a burst that turns on where its power first reaches half the usual amplitude."""
     length = rows.shape[1]
     return [
-        Burst(0, length - onset, 0.0, 0.0, row, onset, length - onset)
+        Burst(0, length - onset, row, band, onset, length - onset, 0.0, 0.0)
         for row, onset in zip(rows, onsets(rows).tolist(), strict=True)
     ]
 

@@ -19,6 +19,12 @@ class Band:
     rate_hz: float | None = None
     centre_hz: float | None = None
 
+    @property
+    def known_rate_hz(self) -> float:
+        if not self.rate_hz:
+            raise InputError("the sample rate is not known; give it with --rate, or ?rate=")
+        return self.rate_hz
+
     def filled_from(self, other: "Band") -> "Band":
         if self.rate_hz is None and self.centre_hz is None:
             return other
@@ -38,9 +44,7 @@ class Tuner:
     """Shifts and resamples one unbroken stream. The output does not depend on how the input was chunked."""
 
     def __init__(self, given: Band, wanted: Band) -> None:
-        if not given.rate_hz:
-            raise InputError("the sample rate is not known; give it with --rate, or ?rate=")
-        rate_hz, centre_hz = given.rate_hz, given.centre_hz
+        rate_hz, centre_hz = given.known_rate_hz, given.centre_hz
         self.rate_hz = rate_hz if given.same_rate(wanted) else wanted.rate_hz or rate_hz
         self.stretch = rate_hz / self.rate_hz  # input samples per output sample
         if not 1 <= self.stretch <= MAX_DECIMATION:
@@ -51,6 +55,7 @@ class Tuner:
                 f"the centre frequency is {centre_hz:,.0f} Hz, which at this sample rate does not cover"
                 f" the model's {wanted.centre_hz:,.0f} Hz"
             )
+        self.band = Band(self.rate_hz, wanted.filled_from(given).centre_hz)  # of the output
         self.shift = shift_hz / rate_hz
         self._table = np.exp(2j * np.pi * self.shift * np.arange(_TABLE)).astype(np.complex64) if shift_hz else None
         self._position = 0

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..models.alignment import Reference
+from ..models.network.alignment import Reference
 
 
 def _normal(like: Tensor, *shape: int) -> Tensor:

@@ -130,7 +130,7 @@ def named_bursts(piece: Piece, spacing: Spacing, band: Band) -> Iterator[tuple[l
         names = {labels[row].name for row in np.flatnonzero(2 * overlaps >= np.minimum(burst.length, stops - starts))}
         return names.pop() if len(names) == 1 else None
 
-    for bursts, _ in scan(piece.content, spacing, band):
+    for bursts in scan(piece.content, spacing, band):
         named = [(burst, own) for burst in bursts if (own := name(burst)) and (not piece.only or own in piece.only)]
         if named:
             yield [burst for burst, _ in named], [own for _, own in named]
@@ -162,7 +162,7 @@ def _learn_profile(pieces: Sequence[Piece], band: Band) -> Profile:
     for piece in pieces:
         with naming(piece.origin):
             if isinstance(piece.content, CutBursts):
-                samples[piece.emitter] += bursts_from_rows(_first_rows(piece.content))
+                samples[piece.emitter] += bursts_from_rows(_first_rows(piece.content), band)
                 continue
             for bursts, names in named_bursts(piece, spacing, band):
                 for burst, name in zip(bursts, names, strict=True):

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..models.complex_ops import Pair
-from ..models.fingerprinter import Fingerprinter, as_tensor
+from ..models.network.complex_ops import Pair
+from ..models.network.fingerprinter import Fingerprinter, as_tensor
 from ..signals.arrays import IntArray
 from ..signals.profile import Windows
 from .augment import clipped, other_channel, other_hardware, with_noise

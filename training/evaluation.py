@@ -6,8 +6,8 @@ import numpy as np
 
 from ..models.classifier import burst_features
 from ..models.decisions import Record, decide
-from ..models.engines import Engine
-from ..models.gallery import CARRIER, Gallery
+from ..models.network.engines import Engine
+from ..models.scoring.gallery import CARRIER, Gallery
 from ..signals.arrays import BoolArray, Float32Array, FloatArray
 from .dataset import Dataset
 from .metrics import UNDECIDED, UNKNOWN, Outcomes, auroc

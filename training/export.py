@@ -13,7 +13,7 @@ import safetensors.numpy
 import torch
 
 from ..models.bundle import Bundle
-from ..models.fingerprinter import Fingerprinter, as_tensor
+from ..models.network.fingerprinter import Fingerprinter, as_tensor
 from .dataset import Dataset
 from .default_method import ROUNDS
 from .loop import Run

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..signals.arrays import TINY, Complex64Array, power, slices
+from ..signals.carrier import carrier_of, phase_steps
 from ..signals.detection.burst import Burst
 from ..signals.detection.detector import Spacing
 from ..signals.errors import InputError
@@ -85,8 +86,8 @@ def _preamble_length(heads: Complex64Array) -> int:
     def spans(values: np.ndarray) -> np.ndarray:
         return sliding_window_view(values, SPAN, axis=-1)[..., :: SPAN // 4, :].mean(axis=-1)
 
-    turn = np.angle(np.vecdot(heads[:, : 2 * SPAN], heads[:, 1 : 2 * SPAN + 1]))[:, None]
-    heads = heads * np.exp(-1j * turn * np.arange(heads.shape[1]))
+    carriers = carrier_of(phase_steps(heads[:, : 2 * SPAN + 1]))[:, None]
+    heads = heads * np.exp(-2j * np.pi * carriers * np.arange(heads.shape[1]))
     steps = heads[:, 2:] * heads[:, :-2].conj()
     steps = steps / (np.abs(steps) + 0.2)
     scatter = spans(steps.var(axis=0))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..models.alignment import EARLY_TAPS, Reference
+from ..models.network.alignment import EARLY_TAPS, Reference
 from ..signals import ofdm
 from ..signals.arrays import Complex64Array, power
 

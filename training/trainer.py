@@ -9,9 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..models.fingerprinter import Fingerprinter, as_tensor
-from ..models.fitting import FOLDS, Examples, calibrated, find_misfits, find_strays, fit_gallery, fit_paper_gallery
-from ..models.gallery import NOISE, Gallery
+from ..models.network.fingerprinter import Fingerprinter, as_tensor
+from ..models.scoring.fitting import (
+    FOLDS,
+    Examples,
+    calibrated,
+    find_misfits,
+    find_strays,
+    fit_gallery,
+    fit_paper_gallery,
+)
+from ..models.scoring.gallery import NOISE, Gallery
 from ..signals.arrays import Complex64Array, Float32Array, group_means
 from ..signals.errors import InputError
 from .augment import other_channel, with_noise

@@ -11,10 +11,10 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...signals.errors import InputError, TooLargeError
-from ..child import WorkerLostError
-from ..inference import BusyError
+from ..inference.batcher import BusyError
 from ..roster import ConflictError
-from ..server import run
+from ..runtime.server import run
+from ..runtime.supervisor import WorkerLostError
 from ..settings import Settings
 from ..watch import Watch
 from . import classify, modulation, state

@@ -11,12 +11,12 @@ from fastapi import APIRouter, Request
 from starlette.types import Message, Scope
 
 from ...models.decisions import Record
-from ...models.gallery import checked_name
+from ...models.scoring.gallery import checked_name
 from ...signals.errors import InputError
 from ...signals.formats import npy
 from ...signals.formats.samples import sample_format
 from ..heard import Assignment, Heard, heard_in
-from ..inference import Model
+from ..inference.batcher import Model
 from ..watch import Watch
 from . import bodies
 from .allowance import SMALL_BYTES, Allowance

@@ -8,7 +8,7 @@ from ...models.decisions import Batch, Record
 from ...signals.errors import InputError
 from ...signals.formats.samples import SampleFormat
 from ...signals.tuner import Band
-from ..inference import MAX_QUEUED_SAMPLES, BusyError, Model
+from ..inference.batcher import MAX_QUEUED_SAMPLES, BusyError, Model
 from ..watch import Watch
 
 

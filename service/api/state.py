@@ -7,17 +7,18 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
+import msgspec
 import numpy as np
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ...models.bundle import Bundle
+from ...models.tracking.group import Group
 from ...signals.arrays import decibels, power
 from ...signals.formats.sigmf_writer import sigmf_archive
-from ..group import Group
 from ..ledger import group_summary, utc
-from ..store import group_owner
+from ..store.database import group_owner
 from ..watch import Watch
 from .allowance import Allowance
 from .schemas import History, Name
@@ -185,7 +186,10 @@ def unknown_routes(watch: Watch) -> APIRouter:
         name = f"unknown-{group_id}"
         group, band = find(group_id), watch.model.bundle.band
         measured = {"snr_db": group.snr_db or 0.0, "carrier": (group.carrier_offset_hz or 0.0) / (band.rate_hz or 1)}
-        bursts = [replace(example.burst(), **measured) for example in watch.store.examples(group_owner(group_id))]
+        bursts = [
+            msgspec.structs.replace(example.burst(), **measured)
+            for example in watch.store.examples(group_owner(group_id))
+        ]
         if not bursts:
             raise HTTPException(404, "this group has no saved examples")
         return _download(sigmf_archive(name, bursts, band), f"{name}.sigmf")

@@ -10,21 +10,21 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from ...models.bundle import Bundle
-from ...models.gallery import Gallery
+from ...models.scoring.gallery import Gallery
 from ...signals.arrays import Float32Array
 from ...signals.errors import InputError
-from ..inference import Model
+from ..inference.batcher import Model
 from ..ledger import Ledger, Live
-from ..metrics import Metrics
+from ..outputs.metrics import Metrics
 from ..roster import features_of
 from ..settings import Settings
-from ..store import Store
+from ..store.database import Store
 from ..tasks import together
 from .broker import Broker
+from .deduplication import Receipts
+from .heartbeat import REPORT_S, RollCall
 from .messages import Decided, readable
-from .receipts import Receipts
-from .roll_call import REPORT_S, RollCall
-from .shelf import Shelf
+from .model_store import Shelf
 from .streams import Queue
 from .transmissions import Transmissions
 

@@ -11,8 +11,8 @@ from ...models.decisions import Record
 from ...signals.arrays import Float32Array
 from ...signals.errors import InputError
 from ..heard import Example, Heard, decode_examples, encode_examples
-from ..metrics import Metrics
-from ..wire import PREFIX, Message, pack, unpack
+from ..outputs.metrics import Metrics
+from ..runtime.pipes import PREFIX, Message, pack, unpack
 from .broker import MAX_MESSAGE_BYTES
 
 FORMAT = 1

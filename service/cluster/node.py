@@ -9,8 +9,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from ..api.access import Access
-from ..metrics import Metrics
-from ..server import Runnable, run
+from ..outputs.metrics import Metrics
+from ..runtime.server import Runnable, run
 from ..settings import NodeSettings
 
 

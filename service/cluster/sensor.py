@@ -14,16 +14,16 @@ from nats.aio.client import Client
 
 from ...models.bundle import write_whole
 from ...signals.errors import InputError
-from ..feed import Feed
 from ..heard import Assignment, Heard
-from ..metrics import Metrics
+from ..ingest.sources.url import SourceUrl, unique_names
+from ..ingest.supervisor import Feed
+from ..outputs.metrics import Metrics
 from ..settings import SensorSettings, state_folder
-from ..sources.url import SourceUrl, unique_names
 from ..tasks import Job, all_of, together
+from .backlog import InUseError, Spool
 from .broker import Broker
-from .roll_call import report
-from .shelf import Shelf
-from .spool import InUseError, Spool
+from .heartbeat import report
+from .model_store import Shelf
 from .streams import Queue
 from .uplink import GATHER_S, Uplink
 

@@ -10,7 +10,7 @@ import orjson
 from ...models.decisions import Record
 from ...signals.arrays import Float32Array, IntArray
 from ..ledger import Live
-from ..store import Store
+from ..store.database import Store
 from .outlines import WIDTH, alike
 
 SAME_TIME_S = 0.1  # allows for clocks set by NTP, and for a radio's buffers

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 
 from ..heard import Heard
 from ..tasks import all_of
+from .backlog import Entry, Spool
 from .messages import Envelope, fitting, pack_bursts
-from .spool import Entry, Spool
 from .streams import Queue
 
 GATHER_S = 0.1  # a message costs every node as much as dozens of bursts

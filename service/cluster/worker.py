@@ -9,19 +9,19 @@ from functools import partial
 from nats.aio.client import Client
 
 from ...models.decisions import Record
-from ...models.engines import Device, choose_device
+from ...models.network.engines import Device, choose_device
 from ...signals.errors import InputError
-from ..child import WorkerLostError
 from ..heard import Assignment, Example, Heard
-from ..inference import Model
-from ..metrics import Metrics
+from ..inference.batcher import Model
+from ..outputs.metrics import Metrics
+from ..runtime.supervisor import WorkerLostError
 from ..settings import WorkerSettings
 from ..tasks import Job, all_of, together
 from .broker import Broker
+from .heartbeat import report
 from .messages import Decided, Envelope, readable, unpack_bursts
+from .model_store import Edition, Shelf
 from .outlines import outlines
-from .roll_call import report
-from .shelf import Edition, Shelf
 from .streams import Queue
 
 IDLE_S = 2.0

@@ -1,10 +1,13 @@
 """What the detector finds."""
 
-from dataclasses import dataclass
+from math import nan
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..arrays import Complex64Array, FloatArray, IntArray
+from ..tuner import Band, Tuner
 
 BLOCK = 32  # samples per power measurement
 
@@ -12,24 +15,42 @@ CUT_SHORT = "cut by a gap"
 OVERLAP = "overlaps another transmission"
 
 
-@dataclass(slots=True)
-class Burst:
-    """One transmission, free of DC and steady tones."""
+class Burst(Struct, array_like=True, gc=False):
+    """One transmission and its IQ, free of DC and steady tones. What has not been measured is NaN."""
 
-    start: int  # samples from the beginning of the stream
+    start: int  # samples from the beginning of the stream, as they came in
     length: int
-    snr_db: float
-    carrier: float  # cycles per sample, positive above the centre
     samples: Complex64Array  # with some quiet at both ends
+    band: Band  # of `samples`
     lead: int  # samples[lead] is the sample at `start`
     extent: int  # the burst's length in `samples`, which may have been resampled
+    snr_db: float = nan
+    carrier: float = nan  # cycles per sample, positive above the band's centre
     flaw: str | None = None  # why it cannot be fingerprinted
     claimed_id: str | None = None
+    precut: bool = False  # a user cut it, and no detector has seen it
+    began_at: float = nan  # Unix time, from a live source: when it went on the air
+    found_at: float = nan  # and when its end was detected
 
     @property
     def body(self) -> Complex64Array:
         """The samples without the quiet."""
         return self.samples[self.lead : self.lead + self.extent]
+
+    def tuned_to(self, wanted: Band) -> "Burst":
+        """The same burst at another rate and centre. Raises InputError if its samples do not cover that band."""
+        given = self.band.filled_from(wanted)
+        if given == wanted.filled_from(given) or given.rate_hz is None:
+            return replace(self, band=given)
+        tuner = Tuner(given, wanted)
+        return replace(
+            self,
+            samples=tuner.push(self.samples, last=True),
+            band=tuner.band,
+            lead=round(self.lead / tuner.stretch),
+            extent=round(self.extent / tuner.stretch),
+            carrier=(self.carrier + tuner.shift) * tuner.stretch,
+        )
 
 
 def rising_edges(power: FloatArray, noise: FloatArray | float, level: FloatArray | float) -> IntArray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import BoolArray, Complex64Array, Float32Array, FloatArray, IntArray, runs
+from ..carrier import carrier_of
 
 SAME_CARRIER = 0.008  # cycles per sample: the least spread allowed among one transmitter's pulses
 MIN_TRAIN_PULSES = 8
@@ -18,7 +19,7 @@ def separate_trains(steps: Complex64Array, blocks: IntArray) -> list[BoolArray]:
     starts, stops = runs(blocks)
     if len(starts) < 2 * MIN_TRAIN_PULSES:
         return []
-    carriers = np.angle(np.add.reduceat(steps, starts)) / (2 * np.pi)
+    carriers = carrier_of(np.add.reduceat(steps, starts))
     least = max(MIN_TRAIN_PULSES, len(starts) // 8)
     if np.ptp(np.sort(carriers)[least - 1 : 1 - least]) < SAME_CARRIER:
         return []

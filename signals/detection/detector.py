@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Complex64Array, Float32Array, IntArray, decibels, power, runs, slices
+from ..carrier import carrier_of, phase_steps
 from ..errors import InputError
+from ..tuner import Band
 from .buffer import SlidingBuffer
 from .burst import BLOCK, OVERLAP, Burst, rising_edges
 from .collisions import has_level_step, separate_trains
@@ -46,9 +48,10 @@ class Detector:
     the stream is chunked. A burst is reported at most two cells after the silence that ends it.
     """
 
-    def __init__(self, rate_hz: float, spacing: Spacing, quantum: float = 0.0) -> None:
+    def __init__(self, band: Band, spacing: Spacing, quantum: float = 0.0) -> None:
         """`quantum` is the step between sample values, where they began as integers."""
-        self.spacing, self._quantum = spacing, quantum
+        self.spacing, self._band, self._quantum = spacing, band, quantum
+        rate_hz = band.known_rate_hz
         self._cell = int(2 ** np.clip(np.ceil(np.log2(rate_hz * CELL_S)), 12, 18))
         self._max_blocks = int(np.clip(rate_hz * MAX_BURST_S, 1 << 16, MAX_BURST_SAMPLES)) // BLOCK
         self._blip_blocks = int(rate_hz * MAX_BLIP_S) // BLOCK + 2
@@ -144,7 +147,7 @@ class Detector:
         """Sum of x[n] conj(x[n-1]) in each block, whose angle is the carrier."""
         rows = self._samples.reshape(-1, BLOCK).take(blocks, axis=0)
         rows -= self._levels.dc[blocks[0] * BLOCK // self._cell]
-        return np.vecdot(rows[:, :-1], rows[:, 1:])
+        return phase_steps(rows)
 
     def _cut(self, found: list[_Part], end: int) -> list[Burst]:
         counts = np.array([len(part.blocks) for part in found])
@@ -156,7 +159,7 @@ class Detector:
         level = np.add.reduceat(strengths**2, offsets) / np.add.reduceat(strengths, offsets)  # edges weigh little
         cell = first * BLOCK // self._cell
         dc, noise = self._levels.dc[cell], self._levels.noise[cell]
-        carriers = np.angle([part.step for part in found]) / (2 * np.pi)
+        carriers = carrier_of([part.step for part in found])
 
         heads, tails = (first - 1) * BLOCK, (last + 2) * BLOCK
         head_power = power(slices(self._samples, heads, 3 * BLOCK) - dc[:, None])
@@ -178,8 +181,8 @@ class Detector:
                 _silence(samples, others * BLOCK - low)
             elif not self.spacing.trains and has_level_step(block_power[blocks[0] + 1 : blocks[-1]]):
                 flaw = OVERLAP
-            length = stop - start
-            bursts.append(Burst(self._origin + start, length, snr_db, carrier, samples, start - low, length, flaw))
+            place, length = self._origin + start, stop - start
+            bursts.append(Burst(place, length, samples, self._band, start - low, length, snr_db, carrier, flaw))
         return bursts
 
 

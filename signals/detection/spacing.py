@@ -44,7 +44,7 @@ def train_spacing(rate_hz: float) -> Spacing:
 
 
 def _pieces(capture: Capture, rate_hz: float) -> list[Burst]:
-    detector, found, seen = Detector(rate_hz, Spacing(pad=0), quantum=capture.format.quantum), [], 0
+    detector, found, seen = Detector(Band(rate_hz), Spacing(pad=0), quantum=capture.format.quantum), [], 0
     for chunk in capture.chunks():
         found += detector.push(chunk)
         seen += len(chunk)
@@ -62,7 +62,7 @@ def _saved_pieces(capture: Capture) -> list[Burst]:
         if pieces and start - pieces[-1].start - pieces[-1].length < Spacing.gap:
             earlier = pieces.pop().start
             start, length = earlier, start + length - earlier
-        pieces.append(Burst(start, length, 0, 0, samples[start : start + length], 0, length))
+        pieces.append(Burst(start, length, samples[start : start + length], Band(), 0, length))
     return pieces
 
 

@@ -44,7 +44,18 @@ def _saved_burst(capture: Capture, note: dict[str, Any]) -> Burst:
         raise ValueError("a saved burst lies outside its capture")
     snr_db, carrier = float(note["emitterwatch:snr_db"]), float(note["emitterwatch:carrier"])
     claimed_id = note.get("emitterwatch:claimed_id") and str(note["emitterwatch:claimed_id"])
-    return Burst(start, length, snr_db, carrier, capture.read(0, 0), start - capture.start, length, None, claimed_id)
+    return Burst(
+        start,
+        length,
+        capture.read(0, 0),
+        capture.band,
+        start - capture.start,
+        length,
+        snr_db,
+        carrier,
+        None,
+        claimed_id,
+    )
 
 
 def _read(meta: dict[str, Any], stem: str, beside: Callable[[str], ByteArray | None], given: Hints) -> Recording:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..adsb import frames
 from ..arrays import Complex64Array
+from ..detection.adsb import frames
 from ..tuner import Band
 from . import waveforms
 from .presets import PRESETS, Simulator

@@ -7,8 +7,8 @@ the transmitter last turned on, negative while it is off.
 import numpy as np
 
 from .. import ofdm
-from ..adsb import frames
 from ..arrays import FloatArray
+from ..detection.adsb import frames
 from .hardware import Hardware
 
 Waveform = tuple[np.ndarray, FloatArray]

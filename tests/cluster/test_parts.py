@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emitterwatch.models.decisions import Batch
+from emitterwatch.service.cluster.backlog import Spool
+from emitterwatch.service.cluster.deduplication import Receipts
 from emitterwatch.service.cluster.messages import Envelope, fitting, pack_bursts, unpack_bursts
 from emitterwatch.service.cluster.outlines import alike, outlines
-from emitterwatch.service.cluster.receipts import Receipts
-from emitterwatch.service.cluster.spool import Spool
 from emitterwatch.service.heard import MAX_KEPT, Example, Heard
-from emitterwatch.service.store import Store
+from emitterwatch.service.store.database import Store
 from emitterwatch.signals.profile import MAX_WINDOWED_SAMPLES, Windows
 from emitterwatch.signals.simulator.modulations import modulated
 from emitterwatch.signals.simulator.propagation import complex_noise

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.stats import weibull_min
 
 from emitterwatch.models.bundle import Bundle, locate
-from emitterwatch.models.engines import open_engine
-from emitterwatch.models.weibull import fit_weibull, weibull_quantile
+from emitterwatch.models.network.engines import open_engine
+from emitterwatch.models.scoring.weibull import fit_weibull, weibull_quantile
 from emitterwatch.signals.errors import InputError
 
 DEMO = locate("demo").read_bytes()

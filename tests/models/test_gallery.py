@@ -1,8 +1,8 @@
 import numpy as np
 
 from emitterwatch.models.bundle import Bundle, gallery_from_bytes, gallery_to_bytes, locate
-from emitterwatch.models.gallery import CARRIER
-from emitterwatch.models.modes import with_modes
+from emitterwatch.models.scoring.gallery import CARRIER
+from emitterwatch.models.scoring.modes import with_modes
 
 GALLERY = Bundle.load(locate("demo")).gallery
 

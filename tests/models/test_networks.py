@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from emitterwatch.models.bundle import Bundle, locate
-from emitterwatch.models.complex_ops import ComplexConv
-from emitterwatch.models.engines import OnnxEngine, choose_device, open_engine, passes_self_test, torch_engine
-from emitterwatch.models.table1 import Table1CvCNN
+from emitterwatch.models.network.complex_ops import ComplexConv
+from emitterwatch.models.network.engines import OnnxEngine, choose_device, open_engine, passes_self_test, torch_engine
+from emitterwatch.models.network.table1 import Table1CvCNN
 from emitterwatch.signals.errors import InputError
 from emitterwatch.training.psgrnn.generator import Discriminator, Generator
 

@@ -18,10 +18,10 @@ from hypothesis import strategies as st
 from recordings import WRITERS
 from scipy.signal import resample_poly
 
-from emitterwatch.service.listener import Listener
-from emitterwatch.service.sources.base import Gap, Garbage, Packet, Retune
-from emitterwatch.service.sources.gnuradio import Decoder
-from emitterwatch.service.sources.url import SourceUrl
+from emitterwatch.service.ingest.reader import Reader
+from emitterwatch.service.ingest.sources.base import Gap, Garbage, Packet, Retune
+from emitterwatch.service.ingest.sources.gnuradio import Decoder
+from emitterwatch.service.ingest.sources.url import SourceUrl
 from emitterwatch.signals.detection.burst import CUT_SHORT
 from emitterwatch.signals.detection.spacing import train_spacing
 from emitterwatch.signals.errors import InputError
@@ -240,16 +240,16 @@ def test_garbage_and_a_restarted_publisher_are_counted_and_survived(serve, bind)
 
 def test_no_burst_spans_a_gap(bind):
     pusher, url = bind(zmq.PUSH)
-    listener = Listener(SourceUrl.parse(f"{url}?socket=pull"), Band(250e3), train_spacing(250e3))
-    listener.poll()
+    reader = Reader(SourceUrl.parse(f"{url}?socket=pull"), Band(250e3), train_spacing(250e3))
+    reader.poll()
     samples, found = sensors([0, 1]), []
     pusher.send(header(0) + samples[:17_950].tobytes())
     pusher.send(header(20_000) + samples[20_000:].tobytes())
-    until(lambda: found.extend(listener.poll()) or listener.status.state == "silent")
-    listener.close()
+    until(lambda: found.extend(reader.poll()) or reader.status.state == "silent")
+    reader.close()
     assert [burst.flaw for burst in found] == [CUT_SHORT, CUT_SHORT, None]
     assert not any(burst.start < 17_950 < 20_000 < burst.start + burst.length for burst in found)
-    assert (listener.status.counts["lost_samples"], found[-1].start) == (2050, pytest.approx(43_584, abs=3))
+    assert (reader.status.counts["lost_samples"], found[-1].start) == (2050, pytest.approx(43_584, abs=3))
 
 
 def test_a_radio_that_overflows_stalls_or_fails_recovers(built, serve, tmp_path):
@@ -279,9 +279,9 @@ def test_rtl_tcp_bytes_split_anywhere_and_a_server_that_goes_quiet():
 
         threading.Thread(target=speak, daemon=True).start()
         url = SourceUrl.parse(f"rtltcp://127.0.0.1:{server.getsockname()[1]}?gain=40.2")
-        listener = Listener(url, Band(250e3, 433.92e6), train_spacing(250e3))
-        listener.tap = heard.append
-        until(lambda: listener.poll() is None or listener.status.counts["reopens"])
+        reader = Reader(url, Band(250e3, 433.92e6), train_spacing(250e3))
+        reader.tap = heard.append
+        until(lambda: reader.poll() is None or reader.status.counts["reopens"])
     assert CU8.encode(np.concatenate(heard)) == stream[12:]
     assert commands == [(2, 250_000), (1, 433_920_000), (3, 1), (4, 402)]
 

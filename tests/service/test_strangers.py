@@ -4,8 +4,8 @@ import sigmf
 from helpers import records, run, sensors, until, verdicts
 
 from emitterwatch.models.bundle import Bundle, locate
-from emitterwatch.models.gallery import CARRIER
-from emitterwatch.service import drift, tracker
+from emitterwatch.models.scoring.gallery import CARRIER
+from emitterwatch.models.tracking import drift, tracker
 from emitterwatch.signals.simulator.aircraft import aircraft_samples
 from emitterwatch.signals.simulator.propagation import complex_noise
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from helpers import shared
 
-from emitterwatch.signals.adsb import frames
+from emitterwatch.signals.detection.adsb import frames
 from emitterwatch.signals.detection.detector import Spacing
 from emitterwatch.signals.finding import find_bursts
 from emitterwatch.signals.formats.files import open_file
@@ -27,7 +27,7 @@ def test_the_checksum_of_a_published_frame():
 
 def test_the_real_capture():
     content = open_file(shared("data/adsb/modes1_1090M_2000k.cu8"), Hints())
-    ids = [burst.claimed_id for part in find_bursts(content, adsb=True) for burst in part.bursts]
+    ids = [burst.claimed_id for part in find_bursts(content, adsb=True) for burst in part]
     assert len(ids) >= 170
     assert set(ids) == {"4D2023"}
 

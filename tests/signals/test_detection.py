@@ -22,7 +22,7 @@ STARTS = [30_000, 120_000, 230_000, 340_000]
 
 
 def found_in(content):
-    return [burst for part in find_bursts(content) for burst in part.bursts]
+    return [burst for part in find_bursts(content) for burst in part]
 
 
 def detect(samples):

@@ -95,7 +95,7 @@ def test_real_audio_is_refused_as_such(path):
 
 
 def test_a_real_burst_beside_a_tone():
-    ((bursts, _),) = find_bursts(open_file(shared("data/formats/iqforge/bpsk_01.sigmf-data"), Hints()))
+    (bursts,) = find_bursts(open_file(shared("data/formats/iqforge/bpsk_01.sigmf-data"), Hints()))
     assert [(burst.start, burst.length) for burst in bursts] == [
         pytest.approx((1024, 20480), abs=600)
     ]  # it fades in and out

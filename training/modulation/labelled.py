@@ -28,7 +28,7 @@ def labelled_bursts(pieces: Sequence[Piece]) -> Iterator[tuple[Complex64Array, s
     for index, piece in enumerate(pieces):
         with naming(piece.origin):
             if isinstance(piece.content, CutBursts):
-                found = ((bursts, [piece.emitter] * len(bursts)) for bursts, _ in find_bursts(piece.content))
+                found = ((bursts, [piece.emitter] * len(bursts)) for bursts in find_bursts(piece.content))
             else:
                 found = named_bursts(piece, survey(piece.content.captures, piece.bands[0]), Band())
             for bursts, names in found:

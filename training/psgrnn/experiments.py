@@ -9,7 +9,7 @@ import numpy as np
 from torch import nn
 
 from ...models.classifier import burst_features
-from ...models.fingerprinter import Fingerprinter
+from ...models.network.fingerprinter import Fingerprinter
 from ...signals.arrays import group_means
 from ...signals.errors import InputError
 from ...signals.formats.files import naming

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...models import table1
-from ...models.fingerprinter import Fingerprinter, as_tensor
+from ...models.network import table1
+from ...models.network.fingerprinter import Fingerprinter, as_tensor
 from ...signals.arrays import Complex64Array, IntArray
 from ..loop import Run
 from .class_loss import ClassLoss

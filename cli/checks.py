@@ -1,0 +1,99 @@
+"""The doctor's checks. Each says what it found, or raises an error that says how to put things right."""
+
+import time
+from collections import Counter
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from ..models.bundle import Bundle, locate
+from ..models.classifier import Classifier
+from ..models.decisions import Batch
+from ..models.network.engines import choose_device
+from ..service.ingest.labellers import Rtl433
+from ..service.ingest.reader import Reader
+from ..service.ingest.sources.soapy_library import list_devices
+from ..service.ingest.sources.url import SourceUrl
+from ..signals.arrays import Complex64Array
+from ..signals.detection.burst import Burst
+from ..signals.detection.detector import Spacing
+from ..signals.errors import InputError, require_extra
+from ..signals.tuner import Band
+
+# Drivers for radios on USB. Some others search the network when asked for their devices.
+LOCAL_DRIVERS = ("rtlsdr", "hackrf", "airspy", "airspyhf", "bladerf", "lime", "sdrplay", "miri")
+MAX_CLIPPED = 0.2
+
+
+def base_install() -> str:
+    Classifier(Bundle.load(locate("demo")))
+    return ", ".join(f"{name} {version(name)}" for name in ("emitterwatch", "numpy", "onnxruntime", "pyzmq"))
+
+
+def training() -> str:
+    require_extra("train", "torch", "onnxscript", "matplotlib")
+    return f"torch {version('torch')}"
+
+
+def gpu() -> str:
+    if choose_device("auto") != "cuda":
+        raise InputError(
+            "none is usable, so the CPU will serve; a GPU needs an NVIDIA driver and a CUDA build of torch"
+        )
+    import torch
+
+    return torch.cuda.get_device_name()
+
+
+def rtl_433() -> str:
+    Rtl433()
+    return "found"
+
+
+def radios(driver: str | None, source_url: str | None) -> str:
+    driver = driver or (SourceUrl.parse(source_url).options.get("driver") if source_url else None)
+    devices = [device for name in ([driver] if driver else LOCAL_DRIVERS) for device in list_devices({"driver": name})]
+    if not devices:
+        raise InputError(
+            "SoapySDR is installed but finds none; check the cable, the radio's SoapySDR module and the USB"
+            " permissions, or name another --driver"
+        )
+    return "; ".join(f"soapy://?driver={device['driver']} ({device.get('label', 'no label')})" for device in devices)
+
+
+def bundle(path: Path) -> str:
+    loaded = Classifier(Bundle.load(locate(path))).bundle
+    rate = f"{loaded.band.rate_hz:,.0f} S/s" if loaded.band.rate_hz else "an unknown rate"
+    return f"{len(loaded.gallery.names)} emitters at {rate}; it passes its self-test"
+
+
+def source(text: str, model: Path | None, seconds: float) -> str:
+    classifier = Classifier(Bundle.load(locate(model))) if model else None
+    band = classifier.bundle.band if classifier else Band()
+    url = SourceUrl.parse(text)
+    url.check(band)
+    reader = Reader(url, band, classifier.bundle.profile.spacing if classifier else Spacing())
+    clipped, decisions = 0, Counter[str]()
+
+    def count_clipped(samples: Complex64Array) -> None:
+        nonlocal clipped
+        clipped += np.count_nonzero(np.abs(np.abs(samples.real) - 0.996) < 0.006)
+
+    reader.tap = count_clipped
+    status, until = reader.status, time.monotonic() + seconds
+    while time.monotonic() < until and status.state != "finished":
+        bursts = [burst for burst in reader.poll() if isinstance(burst, Burst)]
+        if classifier and bursts:
+            batch = Batch.detected(bursts, classifier.bundle.profile, band.rate_hz)
+            decisions.update(record["decision"] for record in classifier.decide(batch))
+    reader.close()
+    counts = status.counts
+    if status.state == "failed" or counts["garbage"] or not counts["samples"]:
+        raise InputError(
+            status.error or "no samples came; is the sender running, and are the address and socket right?"
+        )
+    if clipped > MAX_CLIPPED * counts["samples"]:
+        raise InputError(f"{clipped / counts['samples']:.0%} of the samples are at full scale; lower the gain")
+    found = "".join(f", {count} {decision}" for decision, count in decisions.items())
+    return f"{counts['samples']:,} samples, {counts['overflows']} overflows, {counts['bursts']} bursts{found}"

@@ -1,0 +1,1 @@
+"""Features to scores: emitters' templates, their fitting, and the extreme-value threshold."""

@@ -1,0 +1,1 @@
+"""Following emitters and strangers over time. Nothing here reads a clock or a socket."""

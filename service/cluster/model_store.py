@@ -1,0 +1,68 @@
+"""Where the service leaves its bundle and gallery for the nodes: a JetStream object store."""
+
+import asyncio
+import io
+from typing import NamedTuple
+
+import orjson
+from nats.aio.client import Client
+from nats.js import api
+from nats.js.errors import NotFoundError
+from nats.js.object_store import ObjectStore
+
+from ...models.bundle import Bundle, gallery_from_bytes, gallery_to_bytes
+from ...models.scoring.gallery import Gallery
+from ...signals.errors import InputError
+from ..heard import Assignment
+from .broker import PATIENCE_S
+
+SLOWEST_BYTES_PER_S = 100_000
+
+
+class Edition(NamedTuple):
+    assignment: Assignment
+    gallery_digest: str | None
+
+
+class Shelf:
+    """The gallery is written last and names its model, so one question tells a node whether anything has changed."""
+
+    def __init__(self, objects: ObjectStore) -> None:
+        self._objects = objects
+
+    @staticmethod
+    async def open(client: Client, prefix: str, create: bool = False) -> "Shelf":
+        js = client.jetstream(timeout=PATIENCE_S)
+        try:
+            return Shelf(await js.object_store(prefix))
+        except NotFoundError:
+            if create:
+                return Shelf(await js.create_object_store(prefix))
+            raise InputError("no `emitterwatch serve --nats` has used this broker yet") from None
+
+    async def put_bundle(self, bundle: Bundle) -> None:
+        await self._objects.put("bundle", await asyncio.to_thread(bundle.to_bytes))
+
+    async def put_gallery(self, bundle: Bundle, gallery: Gallery) -> None:
+        meta = api.ObjectMeta(name="gallery", description=orjson.dumps(Assignment.of(bundle).encode()).decode())
+        await self._objects.put("gallery", gallery_to_bytes(gallery), meta)
+
+    async def edition(self) -> Edition:
+        return _edition(await self._objects.get_info("gallery"))
+
+    async def gallery(self) -> tuple[Edition, Gallery]:
+        info, content = await self._get("gallery")
+        return _edition(info), gallery_from_bytes(content.getvalue())
+
+    async def bundle(self) -> Bundle:
+        return Bundle.read((await self._get("bundle"))[1])
+
+    async def _get(self, name: str) -> tuple[api.ObjectInfo, io.BytesIO]:
+        size, content = (await self._objects.get_info(name)).size or 0, io.BytesIO()
+        # Reading an object that is replaced meanwhile would never end.
+        async with asyncio.timeout(3 + size / SLOWEST_BYTES_PER_S):
+            return (await self._objects.get(name, content)).info, content
+
+
+def _edition(info: api.ObjectInfo) -> Edition:
+    return Edition(Assignment.decode(orjson.loads(info.description or "")), info.digest)

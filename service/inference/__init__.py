@@ -1,0 +1,1 @@
+"""From windowed bursts to decisions, and to their modulation."""

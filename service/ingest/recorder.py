@@ -1,0 +1,98 @@
+"""Saving bursts from a source as training data."""
+
+import re
+import secrets
+import time
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ...signals.detection.burst import Burst
+from ...signals.formats.sigmf_writer import annotation, metadata
+from ...signals.profile import bursts_from_rows
+from ...signals.tuner import Band
+from .reader import Reader
+from .sources.base import Packet
+
+BURSTS_PER_FILE = 1000  # metadata is rewritten whole, so it is kept short
+SYNC_S = 1.0
+
+Labeller = Callable[[Burst, float], str | None]
+
+
+def folder_name(label: str) -> str:
+    return re.sub(r'[\\/:*?"<>|\x00-\x1f]|^\.', "_", label.strip())[:100] or "_"
+
+
+class _Take:
+    """One SigMF pair that is being added to."""
+
+    def __init__(self, out: Path, label: str, band: Band) -> None:
+        folder = out / folder_name(label)
+        folder.mkdir(parents=True, exist_ok=True)
+        self._stem = folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}-{secrets.token_hex(2)}"
+        self._label, self.band = label, band
+        self._pending: list[bytes] = []
+        self._positions: list[int] = []
+        self._length = 0
+        self.notes: list[dict[str, Any]] = []
+
+    def add(self, burst: Burst) -> None:
+        self._pending.append(burst.samples.tobytes())
+        self._positions.append(self._length)
+        self.notes.append(annotation(burst, self._length, self._label))
+        self._length += len(burst.samples)
+
+    def sync(self) -> None:
+        """Samples first, then the metadata in one step, so that a crash leaves a readable pair."""
+        if self._pending:
+            with self._stem.with_suffix(".sigmf-data").open("ab") as file:
+                file.writelines(self._pending)
+            self._pending = []
+            partial = self._stem.with_name(f".{self._stem.name}")
+            partial.write_bytes(metadata(self.band, self._positions, self.notes))
+            partial.replace(self._stem.with_suffix(".sigmf-meta"))
+
+
+class Recorder:
+    def __init__(self, out: Path, reader: Reader, labeller: Labeller) -> None:
+        self._out, self._reader, self._labeller = out, reader, labeller
+        self._takes: dict[str, _Take] = {}
+        self._sync_at = 0.0
+        self.saved: Counter[str] = Counter()
+        self.skipped = 0
+
+    def poll(self, most: int | None = None) -> None:
+        """Save the bursts that have ended, until `most` have been saved in all."""
+        band = self._reader.band
+        self._save(self._reader.poll(), band, most)
+        if time.monotonic() >= self._sync_at:
+            self._sync()
+
+    def close(self, most: int | None = None) -> None:
+        self._save(self._reader.flush(broken=True), self._reader.band, most)
+        self._reader.close()
+        self._sync()
+
+    def _sync(self) -> None:
+        for take in self._takes.values():
+            take.sync()
+        self._sync_at = time.monotonic() + SYNC_S
+
+    def _save(self, found: list[Burst] | list[Burst | Packet], band: Band, most: int | None) -> None:
+        band = self._reader.wanted.filled_from(band).filled_from(self._reader.band)
+        for item in found:
+            if most is not None and self.saved.total() >= most:
+                return
+            burst = item if isinstance(item, Burst) else bursts_from_rows(item.samples[None], band)[0]
+            if burst.flaw or not (label := self._labeller(burst, band.rate_hz or 1)):
+                self.skipped += 1
+                continue
+            take = self._takes.get(label)
+            if take is None or take.band != band or len(take.notes) == BURSTS_PER_FILE:
+                self._sync()
+                take = self._takes[label] = _Take(self._out, label, band)
+            take.add(burst)
+            self.saved[label] += 1

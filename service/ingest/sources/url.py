@@ -1,0 +1,118 @@
+"""Source URLs."""
+
+import re
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from ....signals.errors import InputError
+from ....signals.formats.names import Hints
+from ....signals.formats.samples import sample_format
+from ....signals.tuner import Band, Tuner
+from .base import Source
+
+# The module that serves each scheme, and the options it takes. None admits any, for a driver to read.
+_SCHEMES: dict[str, tuple[str, set[str] | None]] = {
+    "soapy": ("soapy", None),
+    "zmq+tcp": ("zeromq", {"socket", "format", "key", "tags", "pdu", "swap_iq"}),
+    "rtltcp": ("rtltcp", {"gain", "ppm", "bias_tee"}),
+    "file": ("replay", {"format", "realtime", "loop"}),
+    "sim": ("scene", {"preset", "known", "strangers", "stranger_after", "every", "seed", "emitter_seed"}),
+}
+_FLAGS = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+MAX_NAME = 64
+_CREDENTIALS = re.compile(r"(://)[^/?&]*@")
+_SECRET_OPTION = re.compile(r"([?&][^=&]*(?:pass|pwd|secret|token|auth|api_?key)[^=&]*=)[^&]*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class SourceUrl:
+    text: str
+    scheme: str
+    host: str
+    port: int | None
+    path: str
+    options: dict[str, str]
+
+    @staticmethod
+    def parse(text: str) -> "SourceUrl":
+        try:
+            parts = urlsplit(text.strip(), allow_fragments=False)
+            port, pairs = parts.port, parse_qsl(parts.query.replace("+", "%2B"), keep_blank_values=True)
+        except ValueError as error:
+            raise InputError("cannot read the source URL; check its host and port") from error
+        if parts.scheme not in _SCHEMES:
+            raise InputError("a source starts with soapy://, zmq+tcp://, rtltcp://, file: or sim:")
+        allowed = _SCHEMES[parts.scheme][1]
+        common = {"name", "rate", "freq"}
+        options = {key.lower() if allowed or key.lower() in common else key: value for key, value in pairs}
+        if allowed and (unknown := options.keys() - allowed - common):
+            raise InputError(
+                f"unknown option {min(unknown)!r}; this source takes {', '.join(sorted(allowed | common))}"
+            )
+        if parts.scheme in ("zmq+tcp", "rtltcp") and not (parts.hostname and (port or parts.scheme == "rtltcp")):
+            raise InputError(f"give the sender's address as {parts.scheme}://HOST:PORT")
+        path = unquote(parts.netloc + parts.path) if parts.scheme == "file" else ""
+        return SourceUrl(text, parts.scheme, parts.hostname or "", port, path, options)
+
+    @property
+    def name(self) -> str:
+        place = f"{self.host}:{self.port or 1234}" if self.host else self.path.rpartition("/")[2]
+        detail = place or self.options.get("serial") or self.options.get("driver")
+        return (self.options.get("name") or "-".join(filter(None, (self.scheme.partition("+")[0], detail))))[:MAX_NAME]
+
+    @property
+    def shown(self) -> str:
+        """The URL without its secrets."""
+        return _SECRET_OPTION.sub(r"\1***", _CREDENTIALS.sub(r"\1***@", self.text))
+
+    @property
+    def hints(self) -> Hints:
+        return Hints.typed(*(self.options.get(key) for key in ("format", "rate", "freq")))
+
+    @property
+    def lossless(self) -> bool:
+        """Whether the source can wait when classification falls behind."""
+        return self.scheme == "file" and not self.flag("realtime")
+
+    def flag(self, key: str) -> bool | None:
+        value = self.options.get(key, "auto").lower()
+        if value != "auto" and value not in _FLAGS:
+            raise InputError(f"{key} must be true or false, not {value[:20]!r}")
+        return _FLAGS.get(value)
+
+    def number(self, key: str, default: float, low: float, high: float) -> float:
+        try:
+            if low <= (value := float(self.options.get(key, default))) <= high:
+                return value
+        except ValueError:
+            pass
+        raise InputError(f"{key} must be a number from {low:g} to {high:g}, not {self.options[key][:20]!r}")
+
+    def open(self, wanted: Band) -> Source:
+        return self._module().open_source(self, wanted)
+
+    def check(self, wanted: Band) -> Band:
+        """Refuse what can never work, and return the expected band. An absent sender or radio may still turn up."""
+        if self.hints.format:
+            sample_format(self.hints.format)
+        if self.scheme in ("file", "sim"):
+            band = self.open(wanted).band
+        else:
+            band = self.hints.band.filled_from(wanted)
+            self._module().Options.read(self)
+        Tuner(band, wanted)
+        return band
+
+    def _module(self) -> ModuleType:
+        return import_module(f".{_SCHEMES[self.scheme][0]}", __package__)
+
+
+def unique_names(urls: list[SourceUrl]) -> list[str]:
+    names: list[str] = []
+    for url in urls:
+        if url.name in names and "name" in url.options:
+            raise InputError(f"two sources are named {url.name!r}")
+        names.append(f"{url.name}-{len(names) + 1}" if url.name in names else url.name)
+    return names

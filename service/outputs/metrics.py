@@ -1,0 +1,106 @@
+"""Prometheus metrics. All are kept in a node's main process, and every label has a bounded set of values."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from ...models.decisions import Record
+
+PREFIX = "emitterwatch"
+MAX_GROUP_SERIES = 100
+SNR_EDGES_DB = (0, 5, 10, 15, 20, 25, 30, 40)
+
+_SOURCE_COUNTERS = {
+    "samples": ("samples", "Samples received"),
+    "bursts": ("bursts_detected", "Bursts found"),
+    "dropped": ("bursts_dropped", "Bursts found but shed undecided"),
+    "overflows": ("overflows", "Breaks in the stream"),
+    "lost_samples": ("samples_lost", "Samples known to be missing"),
+    "garbage": ("garbage_frames", "Messages that could not be read"),
+    "reopens": ("source_reopens", "Times the source failed or stalled and was reopened"),
+}
+_GAUGES = {
+    "queue_samples": "Window samples waiting for the engine",
+    "known_emitters": "Emitters in the gallery",
+    "emitters_silent": "Known emitters that have stopped transmitting",
+    "emitters_drifted": "Known emitters that have drifted as far as they are followed",
+    "unknown_groups": "Groups of unknown bursts",
+    "alerting_groups": "Groups that are strangers and have not been named or dismissed",
+    "receiver_shift": "1 while the known emitters all appear shifted alike",
+    "mismatched_ids": "Claimed ids whose fingerprint lately disagrees",
+    "store_failing": "1 while the database, or a sensor's backlog, cannot be written",
+    "broker_connected": "1 while this node is connected to NATS",
+    "workers": "Workers that report through NATS",
+    "burst_messages_waiting": "Sensors' messages in the broker that no worker has decided",
+    "decision_messages_waiting": "Workers' messages in the broker that are not yet stored",
+    "backlog_bursts": "Bursts that this sensor has yet to hand to the broker",
+    "backlog_bytes": "The size of this sensor's backlog",
+}
+
+
+class Metrics(Collector):
+    def __init__(self, state: Callable[[], dict[str, Any]]) -> None:
+        """`state` gives this node's gauges by name, the `sources` and the `alerts`, and is called at each scrape."""
+        disable_created_metrics()
+        self._state = state
+        self.registry = CollectorRegistry(auto_describe=False)
+        common: dict[str, Any] = {"namespace": PREFIX, "registry": self.registry}
+        self.worker_restarts = Counter("worker_restarts", "Worker processes replaced", ["worker"], **common)
+        self.mismatches = Counter("mismatches", "Bursts whose fingerprint disagrees with their claimed id", **common)
+        self.refusals = Counter("requests_refused", "Requests answered 429 or 503", **common)
+        self.unreadable = Counter("messages_unreadable", "NATS messages dropped as damaged or foreign", **common)
+        self.batch_size = Histogram("batch_size", "Bursts per engine call", buckets=[4**k for k in range(7)], **common)
+        seconds = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
+        stages = Histogram("stage_seconds", "Time in each stage", ["stage"], buckets=seconds, **common)
+        self._stages = {stage: stages.labels(stage) for stage in ("inference", "store", "burst_to_decision")}
+        self._decisions = dict.fromkeys(("known", "unknown", "undecided"), 0)
+        self._snr_counts, self._snr_sum = [0] * (len(SNR_EDGES_DB) + 1), 0.0
+        for worker in ("inference", "ingest", "modulation"):
+            self.worker_restarts.labels(worker)
+        ProcessCollector(namespace=PREFIX, registry=self.registry)
+        self.registry.register(self)
+
+    def stage(self, name: str) -> Histogram:
+        return self._stages[name]
+
+    def count_decisions(self, records: Sequence[Record]) -> None:
+        # Plain counts, as the client library's locks and NumPy's calls each cost more than a small batch does.
+        for record in records:
+            self._decisions[record["decision"]] += 1
+            if (snr_db := record["snr_db"]) is not None:
+                self._snr_counts[bisect_left(SNR_EDGES_DB, snr_db)] += 1
+                self._snr_sum += snr_db
+
+    def collect(self) -> Iterator[Metric]:
+        state = {"sources": [], "alerts": [], **self._state()}
+        buckets = list(zip([*map(str, map(float, SNR_EDGES_DB)), "+Inf"], accumulate(self._snr_counts), strict=True))
+        yield HistogramMetricFamily(f"{PREFIX}_snr_db", "SNR of bursts", buckets, self._snr_sum)
+        decisions = CounterMetricFamily(f"{PREFIX}_decisions", "Bursts decided", labels=["decision"])
+        for decision, count in self._decisions.items():
+            decisions.add_metric([decision], count)
+        yield decisions
+        for name, meaning in _GAUGES.items():
+            if name in state:
+                yield GaugeMetricFamily(f"{PREFIX}_{name}", meaning, state[name])
+        for key, (name, meaning) in _SOURCE_COUNTERS.items():
+            counter = CounterMetricFamily(f"{PREFIX}_{name}", meaning, labels=["source"])
+            for source in state["sources"]:
+                counter.add_metric([source["name"]], source[key])
+            yield counter
+        silence = GaugeMetricFamily(f"{PREFIX}_source_silent_seconds", "Time since the last sample", labels=["source"])
+        for source in state["sources"]:
+            silence.add_metric([source["name"]], source["silent_s"])
+        yield silence
+        alerts = GaugeMetricFamily(
+            f"{PREFIX}_unknown_emitter",
+            "1 for each of the latest alerting groups",
+            labels=["group", "modulation", "symbol_rate_hz"],
+        )
+        for alert in state["alerts"][-MAX_GROUP_SERIES:]:
+            alerts.add_metric([str(alert.id), alert.modulation, f"{alert.symbol_rate_hz or 0:.0f}"], 1)
+        yield alerts

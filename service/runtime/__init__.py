@@ -1,0 +1,1 @@
+"""Running a node: its HTTP server and its child processes."""
