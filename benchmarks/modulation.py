@@ -38,7 +38,7 @@ def show(title, outcomes):
 
 
 def accuracy(title, names, snr_db, **options):
-    pairs = [(sent.name, result["modulation"]) for sent, result in trials(names, snr_db, **options)]
+    pairs = [(sent.name, result.modulation) for sent, result in trials(names, snr_db, **options)]
     show(title, [found != (name if name in CLASSES else "unknown") and f"{name}: {found}" for name, found in pairs])
 
 
@@ -68,18 +68,16 @@ def simulated():
     for snr_db in (0, 10, 60):
         accuracy(f"All 15 classes at {snr_db} dB", CLASSES, snr_db)
     pairs = trials([name for name in CLASSES if name not in ("wbfm", "am-dsb")], 5)
-    show(
-        "Symbol rate within 1% at 5 dB", [abs((r["symbol_rate"] or 0) * s.sps - 1) > 0.01 and s.name for s, r in pairs]
-    )
+    show("Symbol rate within 1% at 5 dB", [abs((r.symbol_rate or 0) * s.sps - 1) > 0.01 and s.name for s, r in pairs])
     pairs = [(s, r) for s, r in pairs if s.name not in ("ook", "gfsk", "cpfsk", "2fsk", "ofdm")]
-    outcomes = [not recovered(cycle, r["cyclic_frequencies"]) and s.name for s, r in pairs for cycle in true_cycles(s)]
+    outcomes = [not recovered(cycle, r.cyclic_frequencies) and s.name for s, r in pairs for cycle in true_cycles(s)]
     show("Integrity at 5 dB, linear classes and MSK", outcomes)
 
 
 def real():
     def results(pattern):
         paths = sorted(DATA.glob(pattern))
-        return [(path.name, own["modulation"]) for path in paths for own in MODEL.describe(open_file(path, Hints()))]
+        return [(path.name, result.modulation) for path in paths for result in MODEL.describe(open_file(path, Hints()))]
 
     said = {line.split(",")[0]: line.split(",")[2] for line in (DATA / "ism/packets.csv").read_text().splitlines()}
     show(

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..models.bundle import Bundle, locate
 from ..models.classifier import Classifier
-from ..models.decisions import Batch
 from ..models.network.engines import choose_device
 from ..service.ingest.labellers import Rtl433
 from ..service.ingest.reader import Reader
@@ -85,8 +84,8 @@ def source(text: str, model: Path | None, seconds: float) -> str:
     while time.monotonic() < until and status.state != "finished":
         bursts = [burst for burst in reader.poll() if isinstance(burst, Burst)]
         if classifier and bursts:
-            batch = Batch.detected(bursts, classifier.bundle.profile, band.rate_hz)
-            decisions.update(record["decision"] for record in classifier.decide(batch))
+            decided = classifier.decide(classifier.bundle.windowing.detected(bursts))
+            decisions.update(decision.decision for decision in decided.decisions)
     reader.close()
     counts = status.counts
     if status.state == "failed" or counts["garbage"] or not counts["samples"]:

@@ -10,15 +10,18 @@ from . import options as opt
 from .output import Progress, note, print_records
 
 if TYPE_CHECKING:
+    from ..signals.finding import Detection
     from ..signals.formats.names import Hints
     from ..signals.formats.recording import CutBursts, Recording
 
 BURST_COLUMNS = ("file", "start", "length", "snr_db", "carrier_offset_hz")
 
-Reader = Callable[["Recording | CutBursts", Callable[[int], None]], Iterable[dict[str, Any]]]
+Reader = Callable[["Recording | CutBursts", Callable[[int], None]], Iterable["Detection"]]
 
 
 def over_files(files: list[Path], hints: "Hints", read: Reader) -> Iterator[dict[str, Any]]:
+    from msgspec.structs import asdict
+
     from ..signals.formats.files import naming, open_file
 
     metas = {path.with_suffix("") for path in files if path.suffix == ".sigmf-meta"}
@@ -29,7 +32,7 @@ def over_files(files: list[Path], hints: "Hints", read: Reader) -> Iterator[dict
         with naming(path):
             content = open_file(path, hints)
             with Progress(path.name, len(content)) as progress:
-                yield from ({"file": name, **record} for record in read(content, progress.advance))
+                yield from ({"file": name, **asdict(record)} for record in read(content, progress.advance))
 
 
 def detect(
@@ -48,7 +51,7 @@ def detect(
 
     hints, adsb = Hints.typed(format, rate, freq), profile == "adsb"
 
-    def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator[dict[str, Any]]:
+    def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator["Detection"]:
         for bursts in find_bursts(content, adsb, advance):
             yield from (describe(burst) for burst in bursts)
 

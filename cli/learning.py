@@ -156,7 +156,6 @@ def enrol(
 
     from ..models.bundle import Bundle, locate
     from ..models.classifier import Classifier
-    from ..models.decisions import batches
     from ..models.scoring.gallery import checked_name
     from ..signals.errors import InputError
     from ..signals.formats.files import naming, open_file
@@ -170,8 +169,8 @@ def enrol(
     classifier, rows = Classifier(model), []
     for path in files:
         with naming(path):
-            for batch in batches(open_file(path, hints), model.profile, model.band):
-                rows += list(classifier.judge(batch))
+            for batch in model.windowing.batches(open_file(path, hints)):
+                rows += list(classifier.decide(batch).features)
     gallery = model.gallery.with_emitter(name, np.array(rows))
     dataclasses.replace(model, gallery=gallery).save(out or bundle)
     note(f"enrolled {name} from {gallery.counts[-1]} of {len(rows)} bursts")

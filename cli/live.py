@@ -46,7 +46,9 @@ def demo(port: Annotated[int, Option(min=0, max=65535)] = 8000) -> None:
 
     with tempfile.TemporaryDirectory(prefix="emitterwatch-demo-") as folder:
         model = str(SHIPPED / "demo.bundle")
-        app.serve(Settings(model=model, sources=["sim:"], port=port, device="cpu", data_dir=Path(folder)))
+        app.serve(
+            Settings.model_construct(model=model, sources=["sim:"], port=port, device="cpu", data_dir=Path(folder))
+        )
 
 
 def record(

@@ -22,10 +22,10 @@ def print_records(records: Iterable[Mapping[str, Any]], columns: Sequence[str], 
     """Returns how many there were."""
     count = 0
     if as_json:
-        import orjson
+        from msgspec import json
 
         for count, record in enumerate(records, 1):  # noqa: B007
-            sys.stdout.buffer.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
+            sys.stdout.buffer.write(json.encode(record) + b"\n")
         sys.stdout.buffer.flush()
         return count
     rows = ([_cell(record.get(column)) for column in columns] for record in records)

@@ -17,9 +17,10 @@ from ..signals.errors import InputError, TooLargeError
 from ..signals.formats.files import naming
 from ..signals.profile import Profile
 from ..signals.tuner import Band
-from .scoring.gallery import Gallery
+from .batch import Windowing
+from .scoring.gallery import Gallery, ids_from
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).parent / "shipped"
 MAX_BYTES = 1 << 31  # unpacked; the paper's full network takes half of this
 
@@ -38,6 +39,10 @@ class Bundle:
     @cached_property
     def model_version(self) -> str:
         return hashlib.sha256(self.weights).hexdigest()[:12]
+
+    @cached_property
+    def windowing(self) -> Windowing:
+        return Windowing(self.profile, self.band, self.model_version)
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -82,7 +87,7 @@ class Bundle:
                 if sum(member.file_size for member in archive.infolist()) > max_bytes:
                     raise TooLargeError(f"the bundle unpacks to more than {max_bytes >> 20} MiB")
                 manifest = json.loads(archive.read("manifest.json"))
-                if manifest["format"] != FORMAT:
+                if manifest["format"] not in range(1, FORMAT + 1):
                     raise InputError(f"the bundle has format {manifest['format']}; upgrade emitterwatch to read it")
                 return Bundle(
                     Profile(**manifest["profile"]),
@@ -137,7 +142,10 @@ def gallery_to_bytes(gallery: Gallery) -> bytes:
 
 def gallery_from_bytes(data: bytes) -> Gallery:
     values = values_from_bytes(data)
-    numbers = [value for name, value in values.items() if name != "names"]
-    if len(values["names"]) != len(values["centroids"]) or not all(np.isfinite(value).all() for value in numbers):
+    if "ids" not in values:  # format 1
+        values["ids"] = ids_from(values["anchors"])
+    numbers = [value for name, value in values.items() if name not in ("ids", "names")]
+    sizes = {len(values["ids"]), len(set(values["ids"])), len(values["names"]), len(values["centroids"])}
+    if len(sizes) > 1 or not all(np.isfinite(value).all() for value in numbers):
         raise ValueError("its gallery is inconsistent")
     return Gallery(**values)

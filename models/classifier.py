@@ -8,8 +8,9 @@ from ..signals.arrays import Float32Array, group_means
 from ..signals.formats.recording import CutBursts, Recording
 from ..signals.frontend import Progress
 from ..signals.profile import Windows
+from .batch import Batch
 from .bundle import Bundle
-from .decisions import Batch, Record, batches, decide
+from .decisions import Decided, Decision, decide
 from .network.engines import Device, Engine, open_engine
 
 
@@ -25,17 +26,12 @@ class Classifier:
         self.bundle = bundle
         self.engine = open_engine(bundle, device)
 
-    def judge(self, batch: Batch) -> Float32Array:
-        """Decide the batch's records in place, and return the features of each burst that has windows."""
-        features, reasons, bundle = burst_features(self.engine, batch.windows), batch.windows.reasons, self.bundle
-        return decide(batch.records, reasons, features, batch.rate_hz, bundle.gallery, bundle.model_version)
-
-    def decide(self, batch: Batch) -> list[Record]:
-        self.judge(batch)
-        return batch.records
+    def decide(self, batch: Batch) -> Decided:
+        features = burst_features(self.engine, batch.windows)
+        return decide(batch.bursts, batch.windows.reasons, features, self.bundle.gallery, self.bundle.model_version)
 
     def classify(
         self, content: Recording | CutBursts, resample: bool = False, advance: Progress | None = None
-    ) -> Iterator[Record]:
-        for batch in batches(content, self.bundle.profile, self.bundle.band, resample, advance):
-            yield from self.decide(batch)
+    ) -> Iterator[Decision]:
+        for batch in self.bundle.windowing.batches(content, resample, advance):
+            yield from self.decide(batch).decisions

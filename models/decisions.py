@@ -1,127 +1,130 @@
-"""Bursts and decisions in the form that users see."""
+"""Decisions, in the form that users see."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from math import isnan
-from typing import Any
+from collections.abc import Sequence
+from math import isnan, nan
+from typing import Annotated, Literal
 
 import numpy as np
+from msgspec import Meta, Struct
 
-from ..signals.arrays import Complex64Array, Float32Array, FloatArray, decibels
+from ..signals.arrays import Float32Array, decibels
 from ..signals.detection.burst import Burst
-from ..signals.finding import describe
-from ..signals.formats.recording import CutBursts, Recording
-from ..signals.frontend import Progress, scan
-from ..signals.profile import Profile, Windows
-from ..signals.tuner import Band
+from ..signals.finding import Detection, describe
 from .scoring.gallery import CARRIER, NOISE, Gallery
 
-Record = dict[str, Any]
+Verdict = Literal["known", "unknown", "undecided"]
 
 TOO_WEAK = "too weak"
-_UNSCORED = {
-    "decision": "undecided",
-    "emitter": None,
-    "nearest": None,
-    "outlier_probability": None,
-    "outlier_score": None,
-}
-# With all the keys, so that no record has to grow.
-_BLANK: Record = dict.fromkeys(
-    ["start", "length", "snr_db", "carrier_offset_hz", "claimed_id", *_UNSCORED, "reason", "model", "gallery"]
-)
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Bursts ready for an engine. Those that came already cut have no SNR or carrier until it has measured them."""
+class Decision(Detection, gc=False):
+    """Which known emitter sent a burst, or that it is none of them."""
 
-    records: list[Record]
-    windows: Windows
-    rate_hz: float | None
-    origins: Sequence[Burst] | Complex64Array = ()
-
-    @staticmethod
-    def detected(bursts: Sequence[Burst], profile: Profile, rate_hz: float | None) -> "Batch":
-        return Batch([describe(burst) for burst in bursts], profile.windows(bursts), rate_hz, bursts)
-
-    @staticmethod
-    def cut(rows: Complex64Array, profile: Profile, rate_hz: float | None, first_row: int = 0) -> "Batch":
-        count, length = rows.shape
-        records = [_BLANK.copy() for _ in range(count)]
-        for row, record in enumerate(records, first_row):
-            record["start"], record["length"] = row * length, length
-        return Batch(records, profile.row_windows(rows), rate_hz, rows)
+    decision: Verdict = "undecided"
+    reason: Annotated[str | None, Meta(description="Why it is undecided")] = None
+    emitter: str | None = None
+    emitter_id: Annotated[str | None, Meta(description="Permanent, whatever the emitter is called")] = None
+    nearest: str | None = None
+    nearest_id: str | None = None
+    outlier_probability: float | None = None
+    outlier_score: Annotated[float | None, Meta(description="Larger is more unknown")] = None
+    model: str = ""
+    gallery: int = 0
 
 
-def batches(
-    content: Recording | CutBursts,
-    profile: Profile,
-    band: Band,
-    resample: bool = False,
-    advance: Progress | None = None,
-) -> Iterator[Batch]:
-    """Everything in a file or a request, a bounded batch at a time."""
-    if isinstance(content, CutBursts):
-        content.band.require_rate_of(band)
-        done = 0
-        for rows in content.batches():
-            yield Batch.cut(rows, profile, content.band.filled_from(band).rate_hz, done)
-            done += len(rows)
-            if advance:
-                advance(rows.size)
-        return
-    for capture in () if resample else content.captures:
-        capture.band.require_rate_of(band, "; if that is right, ask for resampling (--resample, or ?resample=true)")
-    for bursts in scan(content, profile.spacing, band, advance):
-        yield Batch.detected(bursts, profile, bursts[0].band.rate_hz)
+class LiveDecision(Decision, gc=False):
+    """A decision that has entered a service's history."""
+
+    id: int = 0
+    time: Annotated[str, Meta(description="UTC")] = ""
+    source: str = ""
+    sources: Annotated[tuple[str, ...], Meta(description="All that received this transmission")] = ()
+    transmission: Annotated[int, Meta(description="The id of its first reception")] = 0
+    burst: Annotated[str | None, Meta(description="The id that a sensor gave it")] = None
+    group: int | None = None
+    mismatch: bool = False
+
+
+class Decided(Struct):
+    """Bursts with their decisions."""
+
+    bursts: list[Burst]
+    decisions: list[Decision]
+    scored: list[bool]  # which of them had windows
+    features: Float32Array  # of those, as they were judged
+
+    def features_by_burst(self) -> list[Float32Array | None]:
+        rows = iter(self.features)
+        return [next(rows) if scored else None for scored in self.scored]
+
+    def split(self, counts: Sequence[int]) -> list["Decided"]:
+        """Into consecutive parts with so many bursts each."""
+        parts, first, row = [], 0, 0
+        for count in counts:
+            part = slice(first, first := first + count)
+            rows = slice(row, row := row + sum(scored := self.scored[part]))
+            parts.append(Decided(self.bursts[part], self.decisions[part], scored, self.features[rows]))
+        return parts
 
 
 def decide(
-    records: list[Record],
-    reasons: Sequence[str | None],
-    features: Float32Array,
-    rate_hz: FloatArray | float | None,
-    gallery: Gallery,
-    model_version: str,
-) -> Float32Array:
-    """Add the decision to each record. `features` and `rate_hz` cover the bursts that have no reason against them.
+    bursts: list[Burst], reasons: Sequence[str | None], features: Float32Array, gallery: Gallery, model: str
+) -> Decided:
+    """`features` has a row for each burst with no reason against it."""
+    scored = [reason is None for reason in reasons]
+    if all(scored) and scored:
+        decisions, features = _judge(bursts, features, gallery, model)
+        return Decided(bursts, decisions, scored, features)
+    usable = [burst for burst, reason in zip(bursts, reasons, strict=True) if reason is None]
+    judged, features = _judge(usable, features, gallery, model) if usable else ([], features)
+    judged.reverse()
+    decisions = [
+        describe(burst, Decision, reason=reason, model=model, gallery=gallery.version) if reason else judged.pop()
+        for burst, reason in zip(bursts, reasons, strict=True)
+    ]
+    return Decided(bursts, decisions, scored, features)
 
-    Returns the features as they were judged.
-    """
-    scored = []
-    for record, reason in zip(records, reasons, strict=True):
-        if reason:
-            record.update(_UNSCORED, reason=reason, model=model_version, gallery=gallery.version)
-        else:
-            scored.append(record)
-    if not scored:
-        return features
+
+def _judge(
+    bursts: list[Burst], features: Float32Array, gallery: Gallery, model: str
+) -> tuple[list[Decision], Float32Array]:
     noise = features[:, NOISE].astype(float)
+    snr_db = np.array([burst.snr_db for burst in bursts])
     if (noise > gallery.usable_noise).any():
-        # Where the detector heard a burst well, what reads as noise is a foreign waveform.
-        heard = 10 ** (-np.array([record["snr_db"] for record in scored], float) / 10)
-        foreign = heard < np.minimum(noise / 3, gallery.noise_limit)
+        # Where the detector measured a good SNR, what reads as noise is a foreign waveform.
+        foreign = 10 ** (-snr_db / 10) < np.minimum(noise / 3, gallery.noise_limit)
         features = np.where(foreign[:, None], gallery.as_usable(features), features)
     nearest, scores, weak = gallery.judge(features)
+    blind = np.isnan(snr_db)  # no detector has seen these, so the network's estimates stand in
+    carriers = np.where(blind, features[:, CARRIER], [burst.carrier for burst in bursts])
     columns = (
         nearest,
         scores,
         weak,
         gallery.outlier_probability(scores),
-        decibels(1 / (noise + 1e-10) - 1).round(2),
-        (features[:, CARRIER].astype(float) * np.asarray(rate_hz, float)).round(1),
+        np.where(blind, decibels(1 / (noise + 1e-10) - 1), snr_db).round(2),
+        (carriers * [burst.band.rate_hz or nan for burst in bursts]).round(1),
     )
-    names, threshold = [*gallery.names, None], gallery.threshold
-    for record, index, score, too_weak, probability, snr_db, carrier_hz in zip(
-        scored, *(column.tolist() for column in columns), strict=True
-    ):
-        if record["snr_db"] is None:
-            record["snr_db"], record["carrier_offset_hz"] = snr_db, None if isnan(carrier_hz) else carrier_hz
-        known = score <= threshold and not too_weak
-        record["decision"] = "undecided" if too_weak else "known" if known else "unknown"
-        record["emitter"], record["nearest"] = names[index] if known else None, names[index]
-        record["outlier_probability"], record["outlier_score"] = probability, score if index >= 0 else None
-        record["reason"] = TOO_WEAK if too_weak else None
-        record["model"], record["gallery"] = model_version, gallery.version
-    return features
+    names, ids, threshold, version = [*gallery.names, None], [*gallery.ids, None], gallery.threshold, gallery.version
+    return [
+        Decision(  # by position, as keywords would take a tenth of the time that a short burst costs
+            burst.start,
+            burst.length,
+            snr,
+            None if isnan(offset_hz) else offset_hz,
+            burst.claimed_id,
+            "known" if (known := score <= threshold and not too_weak) else "undecided" if too_weak else "unknown",
+            TOO_WEAK if too_weak else None,
+            names[row] if known else None,
+            ids[row] if known else None,
+            names[row],
+            ids[row],
+            probability,
+            score if row >= 0 else None,
+            model,
+            version,
+        )
+        for burst, row, score, too_weak, probability, snr, offset_hz in zip(
+            bursts, *(column.tolist() for column in columns), strict=True
+        )
+    ], features

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..signals.arrays import Complex64Array, Float32Array
 from ..signals.cyclic.estimates import estimates
@@ -18,21 +19,12 @@ from ..signals.formats.recording import CutBursts, Recording
 from ..signals.frontend import Progress
 from ..signals.tuner import Band
 from .bundle import SHIPPED, values_from_bytes, values_to_bytes, write_whole
-from .decisions import Record
-from .modulation_results import UNKNOWN, bursts_to_describe, described
+from .modulation_results import UNKNOWN, Modulation, ModulationDecision, bursts_to_describe, described
 from .novelty import Novelty
 from .svm import Svm
 
 FORMAT = 1  # a change to the features is a new format
 JAMMED = "jammed"
-_NOTHING: Record = {
-    "modulation": UNKNOWN,
-    "jammer": None,
-    "carrier": None,
-    "bandwidth": None,
-    "symbol_rate": None,
-    "cyclic_frequencies": [],
-}
 
 
 @dataclass(frozen=True)
@@ -80,34 +72,34 @@ class ModulationModel:
         novel = self.novelty.outside(self.svm.scaled(features), labels)
         return [UNKNOWN if odd else self.classes[label] for label, odd in zip(labels, novel, strict=True)]
 
-    def analyse(self, bursts: Sequence[Complex64Array]) -> list[Record]:
+    def analyse(self, bursts: Sequence[Complex64Array]) -> list[Modulation]:
         """One result per burst, with frequencies in cycles per sample."""
-        results = [_NOTHING] * len(bursts)
+        results = [Modulation()] * len(bursts)
         usable = [index for index, burst in enumerate(bursts) if len(burst) >= MIN_SAMPLES and burst.any()]
         frames = [framed(bursts[index]) for index in usable]
         for rows, samples in alike(frames):
             own = [frames[row] for row in rows]
             found = self._results(samples, own)
-            if jammed := [index for index, result in enumerate(found) if result["modulation"] == JAMMED]:
+            if jammed := [index for index, result in enumerate(found) if result.modulation == JAMMED]:
                 cleaned, kinds = without_jammer(samples[jammed])
                 again = self._results(cleaned, [own[index] for index in jammed])
                 for index, result, kind in zip(jammed, again, kinds, strict=True):
-                    beaten = result["modulation"] not in (JAMMED, UNKNOWN)
+                    beaten = result.modulation not in (JAMMED, UNKNOWN)
                     found[index] = (
-                        result | {"jammer": KINDS[kind]} if beaten else found[index] | {"modulation": UNKNOWN}
+                        replace(result, jammer=KINDS[kind]) if beaten else replace(found[index], modulation=UNKNOWN)
                     )
             for row, result in zip(rows, found, strict=True):
                 results[usable[row]] = result
         return results
 
-    def _results(self, samples: Complex64Array, frames: Sequence[Frame]) -> list[Record]:
+    def _results(self, samples: Complex64Array, frames: Sequence[Frame]) -> list[Modulation]:
         analysis = analyse(samples)
         return [
-            {"modulation": name, "jammer": None, **estimates(analysis, row, frame, name)._asdict()}
+            Modulation(name, **estimates(analysis, row, frame, name)._asdict())
             for row, (name, frame) in enumerate(zip(self.name(analysis.features), frames, strict=True))
         ]
 
-    def describe(self, content: Recording | CutBursts, advance: Progress | None = None) -> Iterator[Record]:
+    def describe(self, content: Recording | CutBursts, advance: Progress | None = None) -> Iterator[ModulationDecision]:
         """Each burst of a file, as users see it."""
         for candidates in bursts_to_describe(content, Band(), advance):
             yield from described(candidates, self.analyse([burst.body for burst in candidates.bursts]))

@@ -2,19 +2,43 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from msgspec import structs
+from msgspec import Meta, Struct, structs
 
 from ..signals.cyclic import MAX_SAMPLES
 from ..signals.detection.burst import Burst
-from ..signals.finding import describe, find_bursts, whole_rows
+from ..signals.finding import Detection, describe, find_bursts, whole_rows
 from ..signals.formats.recording import CutBursts, Recording
 from ..signals.frontend import Progress
 from ..signals.tuner import Band
-from .decisions import Record
 
 UNKNOWN = "unknown"
+
+
+class Modulation(Struct, frozen=True):
+    """What the analysis of one burst finds, with frequencies in cycles per sample."""
+
+    modulation: str = UNKNOWN
+    jammer: str | None = None
+    carrier: float | None = None
+    bandwidth: float | None = None
+    symbol_rate: float | None = None
+    cyclic_frequencies: list[float] = []
+
+
+class ModulationDecision(Detection, kw_only=True):
+    """What kind of signal a burst is."""
+
+    modulation: Annotated[str, Meta(description="In lower case, or `unknown`")]
+    jammer: Annotated[str | None, Meta(description="The kind that was removed: tone, swept or pulsed")]
+    carrier: Annotated[float | None, Meta(description="In cycles per sample, as are the next three")]
+    bandwidth: float | None
+    symbol_rate: float | None
+    cyclic_frequencies: list[float]
+    bandwidth_hz: float | None
+    symbol_rate_hz: float | None
+    cyclic_frequencies_hz: list[float] | None
 
 
 class Candidates(NamedTuple):
@@ -36,14 +60,15 @@ def bursts_to_describe(
         yield Candidates(whole_rows(first.read(0, MAX_SAMPLES)[None], first.band, first.start), detected=False)
 
 
-def described(candidates: Candidates, results: Sequence[Record]) -> Iterator[Record]:
-    rate_hz = candidates.bursts[0].band.rate_hz
+def described(candidates: Candidates, results: Sequence[Modulation]) -> Iterator[ModulationDecision]:
     for burst, result in zip(candidates.bursts, results, strict=True):
-        if candidates.detected or result["modulation"] != UNKNOWN:
-            yield {
-                **describe(burst if result["carrier"] is None else structs.replace(burst, carrier=result["carrier"])),
-                **result,
-                "bandwidth_hz": rate_hz and result["bandwidth"] and round(result["bandwidth"] * rate_hz, 1),
-                "symbol_rate_hz": rate_hz and result["symbol_rate"] and round(result["symbol_rate"] * rate_hz, 2),
-                "cyclic_frequencies_hz": rate_hz and [round(own * rate_hz, 2) for own in result["cyclic_frequencies"]],
-            }
+        if candidates.detected or result.modulation != UNKNOWN:
+            rate_hz = burst.band.rate_hz
+            yield describe(
+                burst if result.carrier is None else structs.replace(burst, carrier=result.carrier),
+                ModulationDecision,
+                **structs.asdict(result),
+                bandwidth_hz=rate_hz and result.bandwidth and round(result.bandwidth * rate_hz, 1),
+                symbol_rate_hz=rate_hz and result.symbol_rate and round(result.symbol_rate * rate_hz, 2),
+                cyclic_frequencies_hz=rate_hz and [round(cycle * rate_hz, 2) for cycle in result.cyclic_frequencies],
+            )

@@ -8,7 +8,8 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from ..models.bundle import locate
 from ..models.network.engines import Device
@@ -39,15 +40,32 @@ def state_folder() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "emitterwatch"
 
 
-Sources = Annotated[list[str], BeforeValidator(lambda v: v.split() if isinstance(v, str) else v), Field(max_length=64)]
+Sources = Annotated[
+    list[str], NoDecode, BeforeValidator(lambda v: v.split() if isinstance(v, str) else v), Field(max_length=64)
+]
 AnyCaseDevice = Annotated[Device, BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 File = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
-class NodeSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class _FileSource(InitSettingsSource):
+    """The TOML file that a stronger source names as `config`. Its keys may be in any case, and have dashes."""
 
+    def __call__(self) -> dict[str, Any]:
+        if not (file := self.current_state.get("config")):
+            return {}
+        with naming(file):
+            try:
+                parsed = tomllib.loads(Path(file).read_text("utf-8-sig"))
+            except ValueError as error:
+                raise InputError(f"not valid UTF-8 TOML: {error}") from error
+        return {key.lower().replace("-", "_"): value for key, value in parsed.items()}
+
+
+class NodeSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True, defer_build=True)
+
+    config: Path | None = None
     host: str = Field(default="127.0.0.1", min_length=1)
     port: Port = 0
     token: str | None = Field(default=None, repr=False)
@@ -60,12 +78,18 @@ class NodeSettings(BaseModel):
     nats_cert: File | None = None
     nats_key: File | None = None
 
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], *_: Any, **sources: PydanticBaseSettingsSource
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return sources["init_settings"], sources["env_settings"], _FileSource(settings_cls, {})
+
     def access_token(self) -> str | None:
         """The token, if there is one. A token file that does not exist yet is given a random one."""
         token = self.token
         if token is None and self.token_file:
             token = read_token(self.token_file, create=True)
-        if token is not None and len(token) < MIN_TOKEN and not (token and is_loopback(self.host)):
+        if token is not None and len(token) < MIN_TOKEN:
             raise InputError(f"the token must have at least {MIN_TOKEN} characters")
         if token is None and not is_loopback(self.host):
             raise InputError(f"listening on {self.host} needs a token: set {PREFIX}TOKEN, or give --token-file")
@@ -114,25 +138,16 @@ Kind = TypeVar("Kind", bound=NodeSettings)
 
 
 def load_settings(kind: type[Kind], file: Path | None, **given: Any) -> Kind:
-    values: dict[str, Any] = {}
-    if file := file or (Path(path) if (path := os.environ.get(f"{PREFIX}CONFIG")) else None):
-        with naming(file):
-            try:
-                parsed = tomllib.loads(file.read_text("utf-8-sig"))
-            except ValueError as error:
-                raise InputError(f"not valid UTF-8 TOML: {error}") from error
-        values = {key.lower().replace("-", "_"): value for key, value in parsed.items()}
-    values |= {name: text for name in kind.model_fields if (text := os.environ.get(PREFIX + name.upper()))}
-    values |= {name: value for name, value in given.items() if value is not None and value != []}
-    if "sources" not in values and kind is SensorSettings:
-        raise InputError(f"name a source with --source, {PREFIX}SOURCES, or `sources` in the settings file")
-    if "model" not in values and kind is Settings:
-        raise InputError(f"name a bundle with --model, {PREFIX}MODEL, or `model` in the settings file")
+    """`given` holds the command line's options, with None for those that were left out."""
     try:
-        return kind(**values)
+        return kind(**{name: value for name, value in {**given, "config": file}.items() if value not in (None, [])})
     except ValidationError as error:
         first = error.errors()[0]
-        problem = f"no such setting; there are {', '.join(kind.model_fields)}"
-        raise InputError(
-            f"setting {first['loc'][0]}: {problem if first['type'] == 'extra_forbidden' else first['msg']}"
-        ) from error
+        name, problem = str(first["loc"][0]), first["msg"]
+        if first["type"] == "missing":
+            what, option = {"model": ("bundle", "model"), "sources": ("source", "source")}[name]
+            where = f"--{option}, {PREFIX}{name.upper()}, or `{name}` in the settings file"
+            raise InputError(f"name a {what} with {where}") from error
+        if first["type"] == "extra_forbidden":
+            problem = f"no such setting; there are {', '.join(kind.model_fields)}"
+        raise InputError(f"setting {name}: {problem}") from error

@@ -1,9 +1,11 @@
 """Finding and describing bursts with no model to go by."""
 
 from collections.abc import Iterator
-from typing import Any
+from math import isnan, nan
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
+from msgspec import Meta, Struct
 
 from .arrays import TINY, Complex64Array, decibels, power
 from .carrier import carrier_of, phase_steps
@@ -13,6 +15,19 @@ from .detection.spacing import survey
 from .formats.recording import CutBursts, Recording
 from .frontend import Progress, scan
 from .tuner import Band
+
+
+class Detection(Struct, gc=False):
+    """Where a burst is, and how strong."""
+
+    start: Annotated[int, Meta(description="Samples from the beginning of the file or stream")] = 0
+    length: int = 0
+    snr_db: float | None = None
+    carrier_offset_hz: float | None = None
+    claimed_id: str | None = None
+
+
+Kind = TypeVar("Kind", bound=Detection)
 
 
 def find_bursts(
@@ -47,12 +62,8 @@ def whole_rows(rows: Complex64Array, band: Band, start: int) -> list[Burst]:
     ]
 
 
-def describe(burst: Burst) -> dict[str, Any]:
-    rate_hz = burst.band.rate_hz
-    return {
-        "start": burst.start,
-        "length": burst.length,
-        "snr_db": round(burst.snr_db, 2),
-        "carrier_offset_hz": rate_hz and round(burst.carrier * rate_hz, 1),
-        "claimed_id": burst.claimed_id,
-    }
+def describe(burst: Burst, kind: type[Kind] = Detection, **more: Any) -> Kind:
+    """The burst as users see it, with `more` fields if the `kind` has them."""
+    offset_hz = burst.carrier * (burst.band.rate_hz or nan)
+    snr_db, offset_hz = (None if isnan(value) else value for value in (round(burst.snr_db, 2), round(offset_hz, 1)))
+    return kind(burst.start, burst.length, snr_db, offset_hz, burst.claimed_id, **more)

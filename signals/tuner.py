@@ -76,3 +76,14 @@ class Tuner:
             return samples
         pairs = np.require(samples, requirements=["C", "A"]).view(np.float32).reshape(-1, 2)
         return self._resampler.resample_chunk(pairs, last).view(np.complex64).ravel()
+
+
+def retuned_rows(rows: Complex64Array, given: Band, wanted: Band) -> tuple[Complex64Array, Band]:
+    """Cut bursts at the wanted centre, and their band. Their rate must be right. Shape: (bursts, samples)."""
+    given.require_rate_of(wanted)
+    given = given.filled_from(wanted)
+    if wanted.centre_hz in (None, given.centre_hz):
+        return rows, given
+    tuner = Tuner(given, wanted)
+    with np.errstate(all="ignore"):
+        return rows * tuner.push(np.ones(rows.shape[1], np.complex64)), tuner.band

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..models.classifier import burst_features
-from ..models.decisions import Record, decide
+from ..models.decisions import decide
 from ..models.network.engines import Engine
 from ..models.scoring.gallery import CARRIER, Gallery
 from ..signals.arrays import BoolArray, Float32Array, FloatArray
+from ..signals.detection.burst import Burst
 from .dataset import Dataset
 from .metrics import UNDECIDED, UNKNOWN, Outcomes, auroc
 
@@ -42,15 +43,15 @@ class Evaluation:
 def evaluate(engine: Engine, gallery: Gallery, data: Dataset) -> Evaluation:
     """Decide as the product does. An emitter that the gallery lacks counts as unknown."""
     features = burst_features(engine, data.windows)
-    records: list[Record] = [{"snr_db": None if np.isnan(snr_db) else snr_db} for snr_db in data.snr_db.tolist()]
-    decide(records, data.windows.reasons, features, data.band.rate_hz, gallery, "")
-    index = {name: label for label, name in enumerate(gallery.names)}
+    bursts = [Burst(0, 0, np.zeros(0, np.complex64), data.band, 0, 0, snr_db) for snr_db in data.snr_db.tolist()]
+    decisions = decide(bursts, data.windows.reasons, features, gallery, "").decisions
+    index: dict[str | None, int] = {name: label for label, name in enumerate(gallery.names)}
     special = {"unknown": UNKNOWN, "undecided": UNDECIDED}
     outcomes = Outcomes(
         np.array([index.get(name, UNKNOWN) for name in data.emitters.tolist()]),
-        np.array([index.get(r["emitter"], special.get(r["decision"])) for r in records]),
-        np.array([index.get(r["nearest"], UNDECIDED) for r in records]),
-        np.array([r["outlier_score"] for r in records], float),
+        np.array([index.get(decision.emitter, special.get(decision.decision)) for decision in decisions]),
+        np.array([index.get(decision.nearest, UNDECIDED) for decision in decisions]),
+        np.array([decision.outlier_score for decision in decisions], float),
     )
-    snr_db = np.array([record["snr_db"] for record in records], float)
+    snr_db = np.array([decision.snr_db for decision in decisions], float)
     return Evaluation(gallery, outcomes, snr_db, data.windows.counts > 0, features)

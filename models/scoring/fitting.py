@@ -6,7 +6,7 @@ import numpy as np
 
 from ...signals.arrays import BoolArray, Float32Array, FloatArray, IntArray
 from ...signals.errors import InputError
-from .gallery import ALLOWANCE, CARRIER, NOISE, Gallery, combine
+from .gallery import ALLOWANCE, CARRIER, NOISE, Gallery, combine, ids_from
 from .modes import with_modes
 from .weibull import fit_weibull, weibull_quantile
 
@@ -103,10 +103,26 @@ def _geometry(examples: Examples, rows: BoolArray, columns: dict[str, tuple[int,
         else:
             block = _whitening(residuals[part], centroids[part], examples.nuisance[part].astype(float))
         transform[start:stop, edge : edge + stop - start] = block
+    gallery = _uncalibrated(examples.names, centroids, labels, transform, edges)
+    return replace(gallery, blur=blur if examples.blurs else blur[:0])
+
+
+def _uncalibrated(
+    names: list[str], centroids: FloatArray, labels: IntArray, transform: FloatArray, blocks: IntArray
+) -> Gallery:
     return Gallery(
-        *(examples.names, centroids, centroids, np.bincount(labels), np.ones(classes), np.ones(classes)),
-        *(centroids.mean(axis=0), transform, edges, np.zeros(1), np.ones((1, len(columns)))),
-        blur=blur if examples.blurs else blur[:0],
+        ids=ids_from(centroids),
+        names=names,
+        centroids=centroids,
+        anchors=centroids,
+        counts=np.bincount(labels),
+        scales=np.ones(len(names)),
+        shapes=np.ones(len(names)),
+        origin=centroids.mean(axis=0),
+        transform=transform,
+        blocks=blocks,
+        noise_levels=np.zeros(1),
+        noise_growth=np.ones((1, len(blocks) - 1)),
     )
 
 
@@ -188,7 +204,5 @@ def fit_paper_gallery(names: list[str], features: Float32Array, labels: IntArray
     transform = np.eye(features.shape[1])[:, slice(*columns)]
     distances = np.linalg.norm((features - centroids[labels]) @ transform, axis=1)
     shapes, scales = np.array([fit_weibull(distances[labels == label]) for label in range(len(names))]).T
-    return Gallery(
-        *(names, centroids, centroids, np.bincount(labels), scales, shapes / np.median(shapes), centroids.mean(axis=0)),
-        *(transform, np.array([0, transform.shape[1]]), np.zeros(1), np.ones((1, 1))),
-    )
+    gallery = _uncalibrated(names, centroids, labels, transform, np.array([0, transform.shape[1]]))
+    return replace(gallery, scales=scales, shapes=shapes / np.median(shapes))

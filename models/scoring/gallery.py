@@ -1,8 +1,11 @@
 """The known emitters, and the extreme-value rejector that says when a burst is none of them."""
 
+import hashlib
+import secrets
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +20,7 @@ WIDTHS = np.geomspace(1, 100, 80)
 CLEARANCE = 4.0  # thresholds
 MAX_PAIRS = 1 << 17
 MAX_NAME = 128
+ID_BYTES = 6
 HOPELESS = 0.3  # with this share of noise, a rejected burst could be anyone's
 KNEE = 4.0  # squared distance beyond which one kind of evidence counts less and less
 
@@ -29,7 +33,16 @@ class Verdicts(NamedTuple):
     weak: BoolArray
 
 
-@dataclass(frozen=True)
+class Template(NamedTuple):
+    """One emitter, in one model's features."""
+
+    centroid: FloatArray
+    anchor: FloatArray
+    bursts: int
+    scale: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Gallery:
     """Features are mapped to a space made of blocks, one per kind of evidence, in which usual distances are about 1.
 
@@ -37,6 +50,7 @@ class Gallery:
     outlier probability and the threshold.
     """
 
+    ids: list[str]
     names: list[str]
     centroids: FloatArray  # (emitters, features)
     anchors: FloatArray  # the centroids as trained or enrolled, before any drift was followed
@@ -161,60 +175,80 @@ class Gallery:
         """Equation 12 of the PSGRNN paper: the share of known emitters' bursts that score lower."""
         return -np.expm1(-((score / self.weibull_scale) ** self.weibull_shape))
 
-    def index_of(self, name: str) -> int:
-        if name not in self.names:
-            raise InputError(f"there is no emitter called {name[:80]!r}")
-        return self.names.index(name)
+    def template(self, row: int) -> Template:
+        return Template(self.centroids[row], self.anchors[row], int(self.counts[row]), float(self.scales[row]))
 
     def with_emitter(self, name: str, features: Float32Array) -> "Gallery":
-        """Enrol an emitter, or replace the one of that name. Shape of `features`: (bursts, features)."""
+        """Enrol a new emitter, in place of any of that name. Shape of `features`: (bursts, features)."""
+        others = self.keeping([other != name for other in self.names])
+        return others.with_templates([new_id()], [name], [others.fit_template(features)])
+
+    def fit_template(self, features: Float32Array) -> Template:
+        """Of an emitter that this gallery lacks. Shape of `features`: (bursts, features)."""
         features = features[features[:, NOISE] <= self.noise_limit] if len(features) else features
         if not len(features):
             raise InputError("there are no usable bursts to enrol from: all are too weak, too short or cut")
         points = self.project(features)
         spread = combine(self.squared_distances(points, np.median(points, axis=0, keepdims=True)))[:, 0]
-        own = features[spread <= max(2.5 * float(np.median(spread)), self.threshold)]
+        typical = features[spread <= max(2.5 * float(np.median(spread)), self.threshold)]
         # The network was not trained on this emitter, so its bursts may scatter more than a known one's. A centroid
         # from few bursts is itself uncertain, and they span little drift.
-        centroid = own.mean(axis=0, keepdims=True)
-        squares = self.squared_distances(self.project(own), self.project(centroid))
+        centroid = typical.mean(axis=0, keepdims=True)
+        squares = self.squared_distances(self.project(typical), self.project(centroid))
         usual = float(np.median(self.scales)) if self.names else 1.0
-        others = self.keeping([other != name for other in self.names])
-        to_others = self.squared_distances(self.project(centroid), others.points)
+        to_others = self.squared_distances(self.project(centroid), self.points)
 
         def enough(width: float) -> bool:
             fits = np.quantile(combine(squares / width**2), 0.8) < self.threshold / 2
             # A signal of another kind scatters far more, and may, as long as it stays clear of everyone else.
-            clear = others.names and combine(to_others / width**2).min() > CLEARANCE * self.threshold
+            clear = self.names and combine(to_others / width**2).min() > CLEARANCE * self.threshold
             return bool(fits or (width >= MAX_WIDTH * usual and not clear))
 
-        scale = next(filter(enough, usual * WIDTHS), usual * WIDTHS[-1]) * np.sqrt(1 + 3 / len(own))
+        scale = next(filter(enough, usual * WIDTHS), usual * WIDTHS[-1]) * np.sqrt(1 + 3 / len(typical))
+        return Template(centroid[0], centroid[0], len(typical), float(scale))
+
+    def with_templates(self, ids: Sequence[str], names: Sequence[str], templates: Sequence[Template]) -> "Gallery":
         return replace(
-            others,
-            names=[*others.names, name],
-            centroids=np.vstack([others.centroids, centroid]),
-            anchors=np.vstack([others.anchors, centroid]),
-            counts=np.append(others.counts, len(own)),
-            scales=np.append(others.scales, scale),
-            shapes=np.append(others.shapes, 1.0),
+            self,
+            ids=[*self.ids, *ids],
+            names=[*self.names, *names],
+            centroids=np.vstack([self.centroids, *(template.centroid for template in templates)]),
+            anchors=np.vstack([self.anchors, *(template.anchor for template in templates)]),
+            counts=np.append(self.counts, np.array([template.bursts for template in templates], int)),
+            scales=np.append(self.scales, [template.scale for template in templates]),
+            shapes=np.append(self.shapes, np.ones(len(templates))),
         )
 
-    def renamed(self, name: str, new_name: str) -> "Gallery":
-        names = list(self.names)
-        names[self.index_of(name)] = new_name
-        return replace(self, names=names, version=self.version + 1)
-
-    def without(self, name: str) -> "Gallery":
-        gone = self.index_of(name)
-        return self.keeping([row != gone for row in range(len(self.names))])
+    def drifted(self, templates: Mapping[str, Template]) -> "Gallery":
+        """With each centroid where its template has it, if that was followed from the same anchor."""
+        centroids = self.centroids.copy()
+        for row, key in enumerate(self.ids):
+            if key in templates and np.array_equal(templates[key].anchor, self.anchors[row]):
+                centroids[row] = templates[key].centroid
+        return replace(self, centroids=centroids)
 
     def keeping(self, kept: list[bool]) -> "Gallery":
         rows = np.array(kept, bool)
         columns = {name: getattr(self, name)[rows] for name in ("centroids", "anchors", "counts", "scales", "shapes")}
         modes = rows[self.mode_owners]
         columns |= {"modes": self.modes[modes], "mode_owners": (rows.cumsum() - 1)[self.mode_owners[modes]]}
-        names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
-        return replace(self, names=names, version=self.version + 1, **columns)
+        ids, names = list(compress(self.ids, kept)), list(compress(self.names, kept))
+        return replace(self, ids=ids, names=names, version=self.version + 1, **columns)
+
+
+def new_id() -> str:
+    return secrets.token_hex(ID_BYTES)
+
+
+def ids_from(anchors: FloatArray) -> list[str]:
+    """Ids drawn from the templates as they were fitted, so that the same training gives the same ids."""
+    ids: dict[str, None] = {}
+    for anchor in anchors:
+        seed = anchor.astype("<f8").tobytes()
+        while (key := hashlib.sha256(seed).hexdigest()[: 2 * ID_BYTES]) in ids:
+            seed += b"."
+        ids[key] = None
+    return list(ids)
 
 
 def checked_name(name: str) -> str:

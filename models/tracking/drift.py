@@ -1,12 +1,11 @@
 """Following known emitters: their slow drift, and their silence."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...signals.arrays import Float32Array, FloatArray
-from ..scoring.gallery import Gallery, combine
+from ..scoring.gallery import Gallery, Template, combine
 
 UPDATE_S = 600.0
 UPDATE_BURSTS = 10
@@ -18,61 +17,57 @@ SILENT_INTERVALS = 10
 
 @dataclass
 class Activity:
-    last_seen: float
+    """How an emitter has been heard. Silence is counted in uptime, which no clock step and no restart disturbs."""
+
+    last_seen: float  # Unix time
+    heard_at: float  # uptime
     bursts: int = 0
     longest_pause_s: float = 0.0
-    updated_at: float = 0.0
-    total: FloatArray | float = 0.0  # of the features since the last update
-    gathered: int = 0
 
-    def silent(self, now: float) -> bool:
-        return self.bursts >= 5 and now - self.last_seen > max(MIN_SILENCE_S, SILENT_INTERVALS * self.longest_pause_s)
+    def note(self, time: float, uptime: float, unbroken: bool = True) -> None:
+        """Count a burst. The pause before it counts only if the watch was `unbroken`."""
+        self.longest_pause_s = max(0.98 * self.longest_pause_s, (time - self.last_seen) * unbroken)
+        self.last_seen, self.heard_at, self.bursts = max(self.last_seen, time), uptime, self.bursts + 1
+
+    def silent(self, uptime: float) -> bool:
+        patience_s = max(MIN_SILENCE_S, SILENT_INTERVALS * self.longest_pause_s)
+        return self.bursts >= 5 and uptime - self.heard_at > patience_s
+
+
+@dataclass
+class _Gathered:
+    since: float
+    total: FloatArray | float = 0.0  # of the features
+    bursts: int = 0
 
 
 class Follower:
     """Moves each centroid after its accepted bursts, on a leash from its anchor that no impostor can lengthen."""
 
     def __init__(self) -> None:
-        self.activity: dict[str, Activity] = {}
+        self._gathered: dict[str, _Gathered] = {}
 
-    def observe(self, name: str, features: Float32Array, now: float) -> None:
-        own = self.activity.get(name) or self.activity.setdefault(name, Activity(now, updated_at=now))
-        own.longest_pause_s = max(0.98 * own.longest_pause_s, now - own.last_seen)
-        own.last_seen, own.bursts = max(own.last_seen, now), own.bursts + 1
-        own.total, own.gathered = own.total + features, own.gathered + 1
+    def observe(self, emitter_id: str, features: Float32Array, now: float) -> None:
+        gathered = self._gathered.get(emitter_id) or self._gathered.setdefault(emitter_id, _Gathered(now))
+        gathered.total, gathered.bursts = gathered.total + features, gathered.bursts + 1
 
-    def followed(self, gallery: Gallery, now: float) -> Gallery:
-        """The gallery with centroids that are due moved, or the same object if none is."""
-        due = [
-            (row, own)
-            for row, name in enumerate(gallery.names)
-            if (own := self.activity.get(name)) and own.gathered >= UPDATE_BURSTS and now - own.updated_at >= UPDATE_S
-        ]
-        if not due:
-            return gallery
-        centroids = gallery.centroids.copy()
-        for row, own in due:
-            offset = centroids[row] + STEP * (own.total / own.gathered - centroids[row]) - gallery.anchors[row]
-            while (strain := _strain(gallery, offset[None])[0]) > 1:
-                offset *= 0.99 / np.sqrt(strain)
-            centroids[row] = gallery.anchors[row] + offset
-            own.total, own.gathered, own.updated_at = 0.0, 0, now
-        return replace(gallery, centroids=centroids, version=gallery.version + 1)
+    def moved(self, gallery: Gallery, now: float) -> dict[str, Template]:
+        """The new templates of the emitters that are due to move."""
+        moved = {}
+        for row, key in enumerate(gallery.ids):
+            gathered = self._gathered.get(key)
+            if gathered and gathered.bursts >= UPDATE_BURSTS and now - gathered.since >= UPDATE_S:
+                old = gallery.template(row)
+                offset = old.centroid + STEP * (gathered.total / gathered.bursts - old.centroid) - old.anchor
+                while (strain := _strain(gallery, offset[None])[row]) > 1:
+                    offset *= 0.99 / np.sqrt(strain)
+                moved[key], self._gathered[key] = old._replace(centroid=old.anchor + offset), _Gathered(now)
+        return moved
 
-    def summaries(self, gallery: Gallery, now: float) -> list[dict[str, Any]]:
-        """`drift` runs from 0, as enrolled, to 1, as far as it is followed."""
-        strains = _strain(gallery, gallery.centroids - gallery.anchors).round(3).tolist()
-        return [
-            {
-                "name": name,
-                "enrolled_bursts": count,
-                "bursts": own.bursts if (own := self.activity.get(name)) else 0,
-                "last_seen": own and own.last_seen,
-                "silent": bool(own and own.silent(now)),
-                "drift": strain,
-            }
-            for name, count, strain in zip(gallery.names, gallery.counts.tolist(), strains, strict=True)
-        ]
+
+def drift_of(gallery: Gallery) -> FloatArray:
+    """For each emitter, from 0, as enrolled, to 1, as far as it is followed."""
+    return _strain(gallery, gallery.centroids - gallery.anchors)
 
 
 def _strain(gallery: Gallery, offsets: FloatArray) -> FloatArray:

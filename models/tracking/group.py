@@ -25,11 +25,12 @@ class Group:
     sources: list[str] = field(default_factory=list)
     carrier_offset_hz: float | None = None
     snr_db: float | None = None
-    nearest: str | None = None
+    nearest_id: str | None = None
     modulation: str | None = None
     symbol_rate: float | None = None
     symbol_rate_hz: float | None = None
     described: bool = False  # the three above are final
+    model: str = ""  # the version that measured the features
     features: deque[Float32Array] = field(default_factory=lambda: deque(maxlen=KEPT_FEATURES))
     # For each of its latest bursts, the burst's place among all that the tracker has seen.
     turns: deque[int] = field(default_factory=lambda: deque(maxlen=4 * EVIDENCE))

@@ -34,40 +34,43 @@ class Identities:
     def __init__(self) -> None:
         self._ids: OrderedDict[str, _Identity] = OrderedDict()
 
-    def observe(self, gallery: Gallery, claimed_id: str, features: Float32Array, now: float) -> bool | None:
-        """Whether this frame is a mismatch, or None while the id is still being enrolled."""
+    def observe(
+        self, gallery: Gallery, claimed_id: str, features: Float32Array, now: float, row: int | None = None
+    ) -> bool | None:
+        """Whether this frame is a mismatch, or None while the id is being enrolled. `row` is its own in the gallery."""
         while self._ids and (now - next(iter(self._ids.values())).last_seen > EXPIRY_S or len(self._ids) > MAX_IDS):
             self._ids.popitem(last=False)
-        own = self._ids.setdefault(claimed_id, _Identity(now))
+        identity = self._ids.setdefault(claimed_id, _Identity(now))
         self._ids.move_to_end(claimed_id)
-        own.last_seen = now
-        if own.centre is None and claimed_id in gallery.names:
-            row = gallery.index_of(claimed_id)
-            own.centre, own.noise = gallery.points[row], float(gallery.centroids[row, NOISE])
-            own.spread = float(gallery.scales[row]) ** 2
-            own.frames.extend([gallery.points[row]] * RECENT_FRAMES)
-        own.frames.append(point := gallery.project(features))
-        if own.centre is None:
-            own.noise += float(features[NOISE]) / ENROL_FRAMES
-            if len(own.frames) == ENROL_FRAMES:
-                frames = np.array(own.frames)
-                own.centre = centre = frames.mean(axis=0)
-                own.spread = gallery.squared_distances(frames, centre[None]).mean(axis=1, keepdims=True) + 1e-6
+        identity.last_seen = now
+        if identity.centre is None and row is not None:
+            identity.centre, identity.noise = gallery.points[row], float(gallery.centroids[row, NOISE])
+            identity.spread = float(gallery.scales[row]) ** 2
+            identity.frames.extend([gallery.points[row]] * RECENT_FRAMES)
+        identity.frames.append(point := gallery.project(features))
+        if identity.centre is None:
+            identity.noise += float(features[NOISE]) / ENROL_FRAMES
+            if len(identity.frames) == ENROL_FRAMES:
+                frames = np.array(identity.frames)
+                identity.centre = centre = frames.mean(axis=0)
+                identity.spread = gallery.squared_distances(frames, centre[None]).mean(axis=1, keepdims=True) + 1e-6
             return None
-        recent = np.mean(list(own.frames)[-RECENT_FRAMES:], axis=0)
-        fading = (gallery.growth(features[:1]) / gallery.growth(np.array([own.noise]))).clip(1)
-        squares = gallery.squared_distances(np.array([recent, point]), own.centre[None]) / (own.spread * fading)
+        recent = np.mean(list(identity.frames)[-RECENT_FRAMES:], axis=0)
+        fading = (gallery.growth(features[:1]) / gallery.growth(np.array([identity.noise]))).clip(1)
+        squares = gallery.squared_distances(np.array([recent, point]), identity.centre[None]) / (
+            identity.spread * fading
+        )
         lately, this_frame = combine(squares)[:, 0]
         # One odd frame proves nothing, and the owner's own frames among an impostor's are not to blame.
         if lately > LIMIT and this_frame > LIMIT + USUAL_FRAME:
-            own.mismatched_at = now
+            identity.mismatched_at = now
             return True
         if lately < LIMIT / 2:
-            own.centre = own.centre + FOLLOW * (recent - own.centre)
+            identity.centre = identity.centre + FOLLOW * (recent - identity.centre)
         return False
 
     def mismatched(self, now: float) -> list[str]:
-        return [name for name, own in self._ids.items() if now - own.mismatched_at < ALERT_S]
+        return [name for name, identity in self._ids.items() if now - identity.mismatched_at < ALERT_S]
 
     def enrolled(self) -> list[str]:
-        return [name for name, own in self._ids.items() if own.centre is not None]
+        return [name for name, identity in self._ids.items() if identity.centre is not None]

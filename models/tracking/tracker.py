@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from ...signals.arrays import Float32Array, FloatArray
-from ..decisions import Record
+from ..decisions import LiveDecision
 from ..scoring.gallery import MAX_WIDTH, Gallery, combine
 from .group import EVIDENCE, KEPT_FEATURES, Group
 
@@ -16,7 +16,7 @@ MIN_BURSTS = 5
 # Scores, as multiples of the gallery's threshold.
 JOIN = 1.35  # from a burst to its group
 RELATIVE_JOIN = (10, 25), (0.45, 0.75)  # the same, as a share of a burst's own score: far out, scatter is wider
-FAR = 1.2  # from a group's centre to every known emitter: no tail gathers that far out
+FAR = 1.2  # from a group's centre to every known emitter: no known emitter's rejects average this far
 NEAR = 0.6  # the same, for a group with too large a share of the traffic to be a tail
 MERGE = 1.3  # from a group's centre to an established group, whose tail it then is
 RELATIVE_MERGE = 0.65  # the same, as a share of the way to the nearest known emitter
@@ -35,9 +35,9 @@ class Tracker:
     first never evicts the second.
     """
 
-    def __init__(self, groups: list[Group] | None = None, next_id: int = 1) -> None:
+    def __init__(self, groups: list[Group] | None = None, next_id: int = 1, model: str = "") -> None:
         self.groups = {group.id: group for group in groups or []}
-        self.next_id = next_id
+        self.next_id, self._model = next_id, model
         self.changed: set[int] = set()  # ids to save, or to delete if they are gone
         self.merged: list[tuple[int, int]] = []  # (from, into)
         self.alerts = 0
@@ -48,23 +48,27 @@ class Tracker:
         self._weights = np.zeros((0, 0))  # of each group's squared distances, by block
         self._projected_with: np.ndarray | None = None
 
-    def accept(self, emitter: str) -> None:
+    def accept(self, emitter_id: str) -> None:
         """Note a burst that was recognised."""
         self._turn += 1
-        self._accepted.setdefault(emitter, deque(maxlen=4 * EVIDENCE)).append(self._turn)
+        self._accepted.setdefault(emitter_id, deque(maxlen=4 * EVIDENCE)).append(self._turn)
 
-    def observe(self, gallery: Gallery, features: Float32Array, record: Record, now: float) -> Group:
+    def observe(self, gallery: Gallery, features: Float32Array, decision: LiveDecision, now: float) -> Group:
         """Place one unknown burst. Shape of `features`: (features,)."""
         self._turn += 1
         if self._projected_with is not gallery.transform:
             self._index(gallery)
-        group = self._match(gallery, features, record["outlier_score"] or 0.0) or self._found(gallery, now)
-        group.bursts, group.last_seen, group.nearest = group.bursts + 1, max(group.last_seen, now), record["nearest"]
+        group = self._match(gallery, features, decision.outlier_score or 0.0) or self._found(gallery, now)
+        group.bursts, group.last_seen, group.nearest_id = (
+            group.bursts + 1,
+            max(group.last_seen, now),
+            decision.nearest_id,
+        )
         group.features.append(features.copy())
         group.turns.append(self._turn)
-        group.note_source(record["source"])
+        group.note_source(decision.source)
         for name in ("carrier_offset_hz", "snr_db"):
-            if (value := record[name]) is not None:
+            if (value := getattr(decision, name)) is not None:
                 mean = getattr(group, name) or 0.0
                 setattr(group, name, round(mean + (value - mean) / min(group.bursts, KEPT_FEATURES), 2))
         row = self._rows.index(group)
@@ -74,18 +78,18 @@ class Tracker:
             return self._judge(gallery, group)
         return group
 
-    def note_copy(self, gallery: Gallery, features: Float32Array, record: Record, group_id: int | None) -> bool:
-        """Credit a group with another sensor's hearing of one of its bursts, if that is like the group.
+    def note_copy(self, gallery: Gallery, features: Float32Array, decision: LiveDecision, group_id: int | None) -> bool:
+        """Credit a group with another sensor's reception of one of its bursts, if that is like the group.
 
         Packets can look alike, and a busy stranger at one site must not hide a rare one at another.
         """
         if not (group := self.groups.get(group_id or 0)) or not group.features:
             return False
         score = self._scores(gallery, gallery.project(features), gallery.project(group.centre())[None])[0]
-        if score > max(JOIN, RELATIVE_MERGE * (record["outlier_score"] or 0.0) / gallery.threshold):
+        if score > max(JOIN, RELATIVE_MERGE * (decision.outlier_score or 0.0) / gallery.threshold):
             return False
-        record["group"] = group.id
-        group.note_source(record["source"])
+        decision.group = group.id
+        group.note_source(decision.source)
         self.changed.add(group.id)
         return True
 
@@ -125,7 +129,7 @@ class Tracker:
         if len(pending) >= MAX_PENDING:
             # Each burst buys a group a longer stay, so a slow stranger can outlast a run of one-off outliers.
             self.remove(min(pending, key=lambda g: (g.turns[-1] if g.turns else 0) + 2000 * min(g.bursts, EVIDENCE)))
-        group = self.groups[self.next_id] = Group(self.next_id, now, now)
+        group = self.groups[self.next_id] = Group(self.next_id, now, now, model=self._model)
         self.next_id += 1
         self._rows.append(group)
         self._points = np.vstack([self._points, np.zeros((1, gallery.transform.shape[1]), np.float32)])
@@ -135,17 +139,17 @@ class Tracker:
     def _judge(self, gallery: Gallery, group: Group) -> Group:
         point = self._points[self._rows.index(group)]
         to_known = self._scores(gallery, point, gallery.points)
-        closest = gallery.names[int(to_known.argmin())] if gallery.names else ""
-        if gallery.names and not _stands_apart(to_known.min(), group, self._accepted.get(closest, ())):
+        closest = gallery.ids[int(to_known.argmin())] if gallery.ids else ""
+        if gallery.ids and not _stands_apart(to_known.min(), group, self._accepted.get(closest, ())):
             return group
         established = [row for row, other in enumerate(self._rows) if other.state != "pending"]
         if established:
             squares = gallery.squared_distances(point[None], self._points[established])
             to_others = combine(squares * self._weights[established].T[:, None])[0] / gallery.threshold
             other = self._rows[established[int(to_others.argmin())]]
-            scatter = max(np.median(combine(_steps(gallery, own))) for own in (group, other)) / gallery.threshold
+            scatter = max(np.median(combine(_steps(gallery, each))) for each in (group, other)) / gallery.threshold
             if to_others.min() < max(MERGE, min(RELATIVE_MERGE * min(to_known, default=0), SCATTERED_MERGE * scatter)):
-                other.bursts, other.last_seen = other.bursts + group.bursts, group.last_seen
+                other.bursts, other.last_seen = other.bursts + group.bursts, max(other.last_seen, group.last_seen)
                 other.features.extend(list(group.features)[-EVIDENCE:])
                 self.merged.append((group.id, other.id))
                 self.changed.add(other.id)
@@ -162,7 +166,7 @@ class Tracker:
 
     def _receiver_shifted(self, gallery: Gallery, group: Group, point: Float32Array) -> bool:
         """Whether most known emitters fell silent just as groups appeared, each displaced from one in the same way."""
-        last_turns = np.array([self._accepted.get(name, [-1])[-1] for name in gallery.names])
+        last_turns = np.array([self._accepted.get(key, [-1])[-1] for key in gallery.ids])
         since = list(group.turns)[-EVIDENCE:][0]
         silent, heard = gallery.points[last_turns < since], int((last_turns >= since).sum())
         if len(silent) < max(2, heard):
@@ -176,16 +180,6 @@ class Tracker:
             if min(matched.any(axis=0).sum(), matched.any(axis=1).sum()) >= needed:
                 return True
         return False
-
-    def replace_features(self, refreshed: dict[int, Float32Array]) -> None:
-        """Move to another model's features. Groups that have none given are forgotten."""
-        for group in list(self.groups.values()):
-            if group.id in refreshed:
-                group.features = deque(refreshed[group.id], KEPT_FEATURES)
-                self.changed.add(group.id)
-            else:
-                self.remove(group)
-        self._projected_with = None
 
 
 def _place(gallery: Gallery, group: Group) -> tuple[Float32Array, FloatArray]:

@@ -8,7 +8,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message
 
 from ...signals.errors import InputError, TooLargeError
-from ..inference.batcher import BusyError
+from ..runtime.errors import BusyError
 
 MAX_HELD_BYTES = 128 << 20  # over all requests
 STALL_S = 10.0

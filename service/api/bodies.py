@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, M
 from typing import Any, TypeVar
 
 import numpy as np
-import orjson
+from msgspec import DecodeError, Struct, ValidationError, json
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -69,6 +69,15 @@ _BODY = {
         },
     },
 }
+
+
+class _JsonBurst(Struct):
+    i: list[float]
+    q: list[float]
+
+
+class _JsonBody(Struct):
+    bursts: list[_JsonBurst]
 
 
 def openapi(*without: str) -> dict[str, Any]:
@@ -141,7 +150,7 @@ def _from_files(files: dict[str, bytes], hints: Hints, cut: bool) -> list[Conten
             continue
         content = read_bytes(name, data, hints, beside.get, None if name else "cf32", 4 * MAX_BODY_BYTES)
         if cut and isinstance(content, Recording):
-            contents += [CutBursts(own.read(0, len(own))[None], own.band) for own in content.captures]
+            contents += [CutBursts(capture.read(0, len(capture))[None], capture.band) for capture in content.captures]
         else:
             contents.append(content)
     return contents
@@ -166,16 +175,15 @@ async def _uploads(request: Request, body: bytes) -> dict[str, bytes]:
 def _from_json(body: bytes, hints: Hints) -> list[Content]:
     shape = 'expected {"bursts": [{"i": [...], "q": [...]}]}, with i and q lists of numbers of one length'
     try:
-        bursts = orjson.loads(body)["bursts"]
-        _require_few(len(bursts))
-        pairs = [np.array([burst["i"], burst["q"]]) for burst in bursts]
-    except orjson.JSONDecodeError as error:
+        bursts = json.decode(body, type=_JsonBody).bursts
+    except (ValidationError, RecursionError) as error:
+        raise InputError(f"{shape}: {error}") from error
+    except (DecodeError, UnicodeError) as error:
         raise InputError(f"the body is not JSON (NaN and Infinity are not allowed): {error}") from error
-    except (TypeError, KeyError, ValueError) as error:
-        raise InputError(shape) from error
-    if not pairs or any(pair.ndim != 2 or not pair.size or pair.dtype.kind not in "fiu" for pair in pairs):
+    _require_few(len(bursts))
+    if not bursts or not all(len(burst.i) == len(burst.q) > 0 for burst in bursts):
         raise InputError(shape)
-    rows = [pair[0] + 1j * pair[1] for pair in pairs]
+    rows = [np.array(burst.i) + 1j * np.array(burst.q) for burst in bursts]
     if len({len(row) for row in rows}) == 1:
         return [CutBursts(np.array(rows), hints.band)]
     return [CutBursts(row[None], hints.band) for row in rows]

@@ -1,76 +1,48 @@
 """The shapes of requests and answers, for validation and the OpenAPI description."""
 
-from typing import Any, Literal
+from typing import Annotated, Any
 
-import orjson
-from pydantic import BaseModel, Field
+from msgspec import Meta, Struct, json
+from pydantic import BaseModel
 from starlette.responses import Response
+
+from ...models.decisions import Decision, LiveDecision
+from ...models.modulation_results import ModulationDecision
+from ...models.tracking.emitters import Emitter
+
+_REFERENCE = "#/components/schemas/{name}"
 
 
 class Json(Response):
     media_type = "application/json"
 
     def render(self, content: Any) -> bytes:
-        return orjson.dumps(content)
+        return json.encode(content)
 
 
-class Burst(BaseModel):
-    start: int = Field(description="Samples from the beginning of the file or stream")
-    length: int
-    snr_db: float | None
-    carrier_offset_hz: float | None
-    claimed_id: str | None
-
-
-class Decision(Burst):
-    decision: Literal["known", "unknown", "undecided"]
-    reason: str | None = Field(description="Why it is undecided")
-    emitter: str | None
-    nearest: str | None
-    outlier_probability: float | None
-    outlier_score: float | None = Field(description="Larger is more unknown; the threshold is applied to it")
-    model: str
-    gallery: int
-
-
-class LiveDecision(Decision):
-    id: int
-    time: str = Field(description="UTC")
-    source: str
-    sources: list[str] = Field(description="All that heard this transmission")
-    transmission: int = Field(description="The id of its first hearing")
-    burst: str | None = Field(default=None, description="The id that a sensor gave it")
-    group: int | None
-    mismatch: bool
-
-
-class Decisions(BaseModel):
+class Decisions(Struct):
     decisions: list[Decision]
 
 
-class Modulation(Burst):
-    modulation: str = Field(description="In lower case, or `unknown`")
-    jammer: Literal["tone", "swept", "pulsed"] | None = Field(description="The kind that was removed")
-    carrier: float | None = Field(description="In cycles per sample, as are the next three")
-    bandwidth: float | None
-    symbol_rate: float | None
-    cyclic_frequencies: list[float]
-    bandwidth_hz: float | None
-    symbol_rate_hz: float | None
-    cyclic_frequencies_hz: list[float] | None
+class Modulations(Struct):
+    decisions: list[ModulationDecision]
 
 
-class Modulations(BaseModel):
-    decisions: list[Modulation]
-
-
-class History(BaseModel):
+class History(Struct):
     decisions: list[LiveDecision]
-    next_before: int | None = Field(description="Pass as `before` for the next page")
+    next_before: Annotated[int | None, Meta(description="Pass as `before` for the next page")]
 
 
 class Name(BaseModel):
     name: str
+
+
+class Named(Name):
+    id: str
+
+    @staticmethod
+    def of(emitter: Emitter) -> "Named":
+        return Named(name=emitter.name, id=emitter.id)
 
 
 class Problem(BaseModel):
@@ -78,3 +50,12 @@ class Problem(BaseModel):
 
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Problem}, 503: {"model": Problem}}
+
+
+def answers(kind: type[Struct]) -> dict[int | str, dict[str, Any]]:
+    """A route's answer in the OpenAPI description. FastAPI itself describes only pydantic's types."""
+    return {200: {"content": {Json.media_type: {"schema": {"$ref": _REFERENCE.format(name=kind.__name__)}}}}}
+
+
+def components() -> dict[str, Any]:
+    return json.schema_components([Decisions, Modulations, History], ref_template=_REFERENCE)[1]

@@ -28,7 +28,7 @@ class Entry(NamedTuple):
         return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
 
 
-class Spool:
+class Backlog:
     """When it is full it sheds the oldest, but never what may already have reached the broker."""
 
     def __init__(self, folder: Path, max_bytes: int) -> None:
@@ -77,6 +77,7 @@ class Spool:
     def _written(self, body: bytes, name: str) -> Path | bytes:
         partial = self.folder / "partial"
         try:
+            partial.touch(0o600)
             partial.write_bytes(body)
             path, self.failing = partial.replace(self.folder / name), False
         except OSError as error:

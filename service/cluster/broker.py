@@ -14,8 +14,8 @@ from nats.js.errors import ServiceUnavailableError
 
 from ...signals.errors import InputError
 from ...signals.formats.files import naming
+from ..runtime.server import Job, first_cause
 from ..settings import NodeSettings, Settings, read_token
-from ..tasks import Job, together
 
 MAX_MESSAGE_BYTES = 1 << 20
 PATIENCE_S = 20.0  # for any answer, which on a slow uplink queues behind a full message
@@ -74,7 +74,7 @@ class Broker:
             await asyncio.wait_for(self._once(more), CHECK_S)
 
     async def keep(self, session: Session) -> None:
-        """Run `session` on one connection after another, for good."""
+        """Run `session` on one connection after another, until this is cancelled."""
         while True:
             try:
                 await self._once(session)
@@ -87,18 +87,20 @@ class Broker:
             await asyncio.sleep(RETRY_S)
 
     async def _once(self, session: Session) -> None:
+        """The session has a task of its own, as the client cancels whatever waits on a connection that has closed."""
         client = await self._connect()
-
-        async def watch() -> None:
-            while client.is_connected:
-                await asyncio.sleep(RETRY_S)
-            raise client.last_error or nats.errors.ConnectionClosedError
-
+        self.connected, task = True, asyncio.create_task(session(client))
         try:
-            self.connected = True
-            await together(session(client), watch())
+            while client.is_connected and not task.done():
+                await asyncio.wait([task], timeout=RETRY_S)
+            if not task.done() or task.cancelled():
+                raise client.last_error or nats.errors.ConnectionClosedError
+            if error := task.exception():
+                raise first_cause(error)
         finally:
             self.connected = False
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
             await _close(client)
 
     def tell(self, news: str) -> None:

@@ -1,31 +1,24 @@
 """Which bursts the store already has, so that a message that comes again counts nothing twice."""
 
-import time
 from bisect import bisect_right
-
-import orjson
 
 from ..store.database import Store
 from .messages import Envelope
 
 MAX_SPANS = 2000  # for each run; a sensor that sheds bursts leaves a gap between two
-KEEP_S = 365 * 86_400
 
 
-class Receipts:
+class Deduplicator:
     """For each run of a sensor, the edges of its spans of burst numbers: first, stop, first, stop, ..."""
 
     def __init__(self, store: Store) -> None:
-        self._db = store.db
+        self._store = store
         self._unsaved: dict[str, list[int]] = {}
-        with store.transaction():
-            self._db.execute("DELETE FROM receipts WHERE time < ?", (time.time() - KEEP_S,))
+        store.receptions.forget_old_runs()
 
     def is_new(self, envelope: Envelope, count: int) -> bool:
         """Whether the message is new. If so, it is not from now on."""
-        if (edges := self._unsaved.get(envelope.run)) is None:
-            row = self._db.execute("SELECT edges FROM receipts WHERE run = ?", (envelope.run,)).fetchone()
-            edges = orjson.loads(row[0]) if row else []
+        edges = self._unsaved.get(envelope.run) or self._store.receptions.stored_spans(envelope.run)
         first, stop = envelope.first, envelope.first + count
         if (place := bisect_right(edges, first)) % 2:
             return False
@@ -38,8 +31,5 @@ class Receipts:
 
     def save(self) -> None:
         """Call inside the transaction that stores the decisions."""
-        rows = [(run, orjson.dumps(edges), time.time()) for run, edges in self._unsaved.items()]
-        self._db.executemany("INSERT OR REPLACE INTO receipts VALUES (?, ?, ?)", rows)
-
-    def saved(self) -> None:
-        self._unsaved.clear()
+        self._store.receptions.save_spans(self._unsaved)
+        self._store.after_commit(self._unsaved.clear)

@@ -2,31 +2,32 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import nats.errors
 import numpy as np
+from msgspec.structs import replace
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from ...models.bundle import Bundle
+from ...models.decisions import Decided
 from ...models.scoring.gallery import Gallery
-from ...signals.arrays import Float32Array
 from ...signals.errors import InputError
-from ..inference.batcher import Model
-from ..ledger import Ledger, Live
 from ..outputs.metrics import Metrics
-from ..roster import features_of
+from ..pipeline import Pipeline
 from ..settings import Settings
+from ..state.enrolment import Enrolment
+from ..state.history import History, Reception, receptions_of
 from ..store.database import Store
-from ..tasks import together
 from .broker import Broker
-from .deduplication import Receipts
-from .heartbeat import REPORT_S, RollCall
-from .messages import Decided, readable
-from .model_store import Shelf
+from .deduplication import Deduplicator
+from .heartbeat import BEAT_S, Heartbeats
+from .messages import readable, unpack_decisions
+from .model_store import ModelStore
+from .receptions import Transmissions
 from .streams import Queue
-from .transmissions import Transmissions
 
 FOLLOW_S = 0.02
 FULL_DISK_S = 1.0
@@ -34,14 +35,20 @@ FULL_DISK_S = 1.0
 
 class Hub:
     def __init__(
-        self, settings: Settings, store: Store, ledger: Ledger, metrics: Metrics, model: Callable[[], Model]
+        self,
+        settings: Settings,
+        store: Store,
+        history: History,
+        enrolment: Enrolment,
+        metrics: Metrics,
+        pipeline: Callable[[], Pipeline],
     ) -> None:
         self._prefix, self._broker = settings.nats_prefix, Broker(settings)
-        self._ledger, self._metrics, self._model = ledger, metrics, model
-        self._receipts, self._transmissions = Receipts(store), Transmissions(store)
+        self._history, self._enrolment, self._metrics, self._pipeline = history, enrolment, metrics, pipeline
+        self._deduplicator, self._transmissions = Deduplicator(store), Transmissions(store)
         self._unsaved: Callable[[], bool] | None = None
         self._waiting = [0, 0]
-        self.roll_call = RollCall()
+        self._heartbeats = Heartbeats()
 
     async def check(self) -> None:
         await self._broker.check(self._require_alone)
@@ -49,10 +56,13 @@ class Hub:
     async def run(self) -> None:
         await self._broker.keep(self._session)
 
+    def sources(self) -> list[dict[str, Any]]:
+        return self._heartbeats.sources()
+
     def gauges(self) -> dict[str, Any]:
         return {
             "broker_connected": self._broker.connected,
-            "workers": self.roll_call.workers(),
+            "workers": self._heartbeats.workers(),
             "burst_messages_waiting": self._waiting[0],
             "decision_messages_waiting": self._waiting[1],
         }
@@ -72,49 +82,52 @@ class Hub:
         async def count() -> None:
             while True:
                 self._waiting = [await bursts.waiting(), await decisions.waiting()]
-                await asyncio.sleep(REPORT_S)
+                await asyncio.sleep(BEAT_S)
 
         await self._require_alone(client)
         await client.subscribe(f"{self._prefix}.service", cb=answer)
-        await self.roll_call.listen(client, self._prefix)
+        await self._heartbeats.listen(client, self._prefix)
         bursts, decisions = Queue(client, self._prefix, "bursts"), Queue(client, self._prefix, "decisions")
         await bursts.create()
         await decisions.create()
-        shelf = await Shelf.open(client, self._prefix, create=True)
+        models = await ModelStore.open(client, self._prefix, create=True)
         self._broker.tell(f"taking decisions from NATS at {self._broker.address}")
-        await together(self._hand_out(shelf), decisions.consume(self._take), count())
+        async with asyncio.TaskGroup() as group:
+            for job in (self._hand_out(models), decisions.consume(self._take), count()):
+                group.create_task(job)
 
-    async def _hand_out(self, shelf: Shelf) -> None:
+    async def _hand_out(self, models: ModelStore) -> None:
         bundle: Bundle | None = None
         gallery: Gallery | None = None
         while True:
-            if (model := self._model()).bundle is not bundle:
-                await shelf.put_bundle(bundle := model.bundle)
+            if (pipeline := self._pipeline()).bundle is not bundle:
+                await models.put_bundle(bundle := pipeline.bundle)
                 gallery = None
-            if model.gallery is not gallery:
-                await shelf.put_gallery(model.bundle, gallery := model.gallery)
+            if pipeline.gallery is not gallery:
+                await models.put_gallery(pipeline.windowing, gallery := pipeline.gallery)
             await asyncio.sleep(FOLLOW_S)
 
     async def _take(self, bodies: Sequence[bytes]) -> None:
         await self._save()  # what the last connection left unsaved
-        messages = readable(bodies, Decided.unpack, self._metrics)
+        unpack = partial(unpack_decisions, band=self._pipeline().windowing.band, id_of=self._enrolment.id_of)
+        messages = readable(bodies, unpack, self._metrics)
         while True:
-            model = self._model()
-            features = [await self._features(model, message) for message in messages]
-            if model is self._model():
+            pipeline = self._pipeline()
+            measured = [await _measured(pipeline, message.decided) for message in messages]
+            if pipeline is self._pipeline():
                 break
-        bursts, outlines = list[Live](), []
-        for message, rows in zip(messages, features, strict=True):
-            if self._receipts.is_new(envelope := message.envelope, len(rows)):
-                for record, burst_id in zip(message.records, envelope.burst_ids(len(rows)), strict=True):
-                    record["burst"] = burst_id
-                bursts += map(Live, [envelope.source] * len(rows), message.records, rows, message.examples)
+        receptions, outlines = list[Reception](), []
+        for message, decided in zip(messages, measured, strict=True):
+            if self._deduplicator.is_new(envelope := message.envelope, len(decided.bursts)):
+                for number, reception in enumerate(receptions_of(envelope.source, decided), envelope.first):
+                    reception.decision.burst = f"{envelope.run}-{number}"
+                    receptions.append(reception)
                 outlines.append(message.outlines)
-        if bursts:
-            order = np.argsort([burst.record["began"] for burst in bursts], kind="stable")
-            self._ledger.number(bursts := [bursts[index] for index in order.tolist()])
-            save_matches = self._transmissions.match(bursts, np.concatenate(outlines)[order])
-            self._unsaved = self._ledger.enter(bursts, model.gallery, save_matches, self._receipts.save)
+        if receptions:
+            order = np.argsort([reception.burst.began_at for reception in receptions], kind="stable")
+            self._history.number(receptions := [receptions[index] for index in order.tolist()])
+            save_matches = self._transmissions.match(receptions, np.concatenate(outlines)[order])
+            self._unsaved = self._history.enter(receptions, pipeline.gallery, save_matches, self._deduplicator.save)
             await self._save()
 
     async def _save(self) -> None:
@@ -122,13 +135,11 @@ class Hub:
         while self._unsaved and not self._unsaved():
             await asyncio.sleep(FULL_DISK_S)
         self._unsaved = None
-        self._receipts.saved()
 
-    @staticmethod
-    async def _features(model: Model, message: Decided) -> list[Float32Array | None]:
-        """A replaced model's decisions stand, but its strangers are measured again, so that they can be tracked."""
-        if message.records[0]["model"] == model.bundle.model_version:
-            rows = iter(message.features)
-            return [next(rows) if scored else None for scored in message.scored]
-        found = [await features_of(model, [own]) if len(own.samples) else [] for own in message.examples]
-        return [own[0] if len(own) else None for own in found]
+
+async def _measured(pipeline: Pipeline, decided: Decided) -> Decided:
+    """A replaced model's decisions stand, but its strangers are measured again, so that they can be tracked."""
+    if decided.decisions[0].model == pipeline.windowing.model:
+        return decided
+    again = await pipeline.decide(pipeline.windowing.converted(decided.bursts), counted=False)
+    return replace(decided, scored=again.scored, features=again.features)

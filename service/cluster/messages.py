@@ -2,21 +2,24 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from math import isfinite
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ...models.decisions import Record
+from ...models.batch import Batch
+from ...models.decisions import Decided
 from ...signals.arrays import Float32Array
 from ...signals.errors import InputError
-from ..heard import Example, Heard, decode_examples, encode_examples
+from ...signals.tuner import Band
 from ..outputs.metrics import Metrics
-from ..runtime.pipes import PREFIX, Message, pack, unpack
+from ..runtime.encoding import decoder, encode
+from . import format_1
 from .broker import MAX_MESSAGE_BYTES
+from .outlines import WIDTH
 
-FORMAT = 1
-BURST_BYTES = 2048  # room for a burst's record and features, whatever the model
+MAGIC, FORMAT = b"emw", 2
+BURST_BYTES = 2048  # room for a burst's decision and features, whatever the model
 ROOM = MAX_MESSAGE_BYTES - 4096
 
 Opened = TypeVar("Opened")
@@ -29,31 +32,69 @@ class Envelope(NamedTuple):
     run: str  # random for each start of a sensor
     first: int  # the number of its first burst in that run
 
-    def burst_ids(self, count: int) -> list[str]:
-        return [f"{self.run}-{number}" for number in range(self.first, self.first + count)]
+
+class Bursts(NamedTuple):
+    """From a sensor to a worker."""
+
+    envelope: Envelope
+    batch: Batch
 
 
-def fitting(heard: Heard) -> Iterator[Heard]:
+class Decisions(NamedTuple):
+    """From a worker to the service."""
+
+    envelope: Envelope
+    decided: Decided  # its bursts have samples only where those may become evidence
+    outlines: Float32Array
+
+
+_BURSTS, _DECISIONS = decoder(Bursts), decoder(Decisions)
+
+
+def fitting(batch: Batch) -> Iterator[Batch]:
     """In pieces that each fit a message, as will their decisions."""
-    windows, sizes = heard.batch.windows, np.array([example.samples.nbytes for example in heard.examples])
+    windows, sizes = batch.windows, np.array([burst.samples.nbytes for burst in batch.bursts])
     totals = np.cumsum([0, *(sizes + windows.counts * windows.samples.shape[1] * 8 + BURST_BYTES)])
     first = 0
     while first < len(sizes):
         stop = max(first + 1, int(np.searchsorted(totals, totals[first] + ROOM, "right")) - 1)
-        yield heard if stop - first == len(sizes) else heard.part(first, stop)
+        yield batch if stop - first == len(sizes) else batch.part(first, stop)
         first = stop
 
 
-def _packed(envelope: Envelope, header: dict[str, Any], arrays: Sequence[np.ndarray]) -> bytes:
-    return pack({"format": FORMAT, "envelope": list(envelope), **header}, arrays)
+def pack(message: Bursts | Decisions) -> bytes:
+    return b"%s%c%s" % (MAGIC, FORMAT, encode(message))
 
 
-def _unpacked(body: bytes) -> tuple[Envelope, Message]:
-    message = unpack(body[PREFIX.size :])
-    if message.header["format"] != FORMAT:
-        raise InputError(f"it has format {message.header['format']}; run one version of emitterwatch on every node")
-    source, run, first = message.header["envelope"]
-    return Envelope(str(source), str(run), int(first)), message
+def _payload(body: bytes) -> memoryview | None:
+    """None for format 1, which has no magic."""
+    if body.startswith(MAGIC) and body[len(MAGIC)] != FORMAT:
+        raise InputError(f"it has format {body[len(MAGIC)]}; run one version of emitterwatch on every node")
+    return memoryview(body)[len(MAGIC) + 1 :] if body.startswith(MAGIC) else None
+
+
+def unpack_bursts(body: bytes) -> Bursts:
+    envelope, batch = _BURSTS.decode(payload) if (payload := _payload(body)) else format_1.bursts_message(body)
+    windows = batch.windows
+    agree = (windows.counts > 0).tolist() == [reason is None for reason in windows.reasons]
+    _require(agree and len(batch.bursts) == len(windows.counts) > 0 and windows.counts.sum() == len(windows.samples))
+    return Bursts(Envelope(*envelope), batch)
+
+
+def unpack_decisions(body: bytes, band: Band, id_of: Callable[[str], str]) -> Decisions:
+    payload = _payload(body)
+    envelope, decided, outlines = (
+        _DECISIONS.decode(payload) if payload else format_1.decisions_message(body, band, id_of)
+    )
+    _require(len(decided.bursts) == len(decided.decisions) == len(decided.scored) == len(outlines) > 0)
+    _require(sum(decided.scored) == len(decided.features) and outlines.shape[1:] == (WIDTH,))
+    _require(all(isfinite(burst.began_at + burst.found_at) for burst in decided.bursts))
+    return Decisions(Envelope(*envelope), decided, outlines)
+
+
+def _require(consistent: bool) -> None:
+    if not consistent:
+        raise InputError("its parts disagree")
 
 
 def readable(bodies: Sequence[bytes], read: Callable[[bytes], Opened], metrics: Metrics) -> list[Opened]:
@@ -66,39 +107,3 @@ def readable(bodies: Sequence[bytes], read: Callable[[bytes], Opened], metrics: 
             log.error("a message of %d bytes cannot be read, and is dropped: %r", len(body), error)
             metrics.unreadable.inc()
     return opened
-
-
-def pack_bursts(envelope: Envelope, heard: Heard) -> bytes:
-    return _packed(envelope, *heard.encode())
-
-
-def unpack_bursts(body: bytes) -> tuple[Envelope, Heard]:
-    envelope, message = _unpacked(body)
-    heard = Heard.decode(*message)
-    windows = heard.batch.windows
-    if len({len(heard.batch.records), len(heard.examples), len(windows.counts), len(windows.reasons)}) > 1 or (
-        windows.counts.sum() != len(windows.samples) or not heard.examples
-    ):
-        raise InputError("its parts disagree")
-    return envelope, heard
-
-
-@dataclass(frozen=True)
-class Decided:
-    envelope: Envelope
-    records: list[Record]
-    features: Float32Array  # of the bursts that are `scored`
-    scored: list[bool]
-    examples: list[Example]  # have samples only where they may become evidence
-    outlines: Float32Array
-
-    def pack(self) -> bytes:
-        shapes, raw = encode_examples(self.examples)
-        header = {"records": self.records, "scored": self.scored, "examples": shapes}
-        return _packed(self.envelope, header, [self.features, raw, self.outlines])
-
-    @staticmethod
-    def unpack(body: bytes) -> "Decided":
-        envelope, (header, (features, raw, outlines)) = _unpacked(body)
-        examples = decode_examples(header["examples"], raw)
-        return Decided(envelope, header["records"], features, header["scored"], examples, outlines)

@@ -4,47 +4,47 @@ import asyncio
 import io
 from typing import NamedTuple
 
-import orjson
+from msgspec import json
 from nats.aio.client import Client
 from nats.js import api
 from nats.js.errors import NotFoundError
 from nats.js.object_store import ObjectStore
 
+from ...models.batch import Windowing
 from ...models.bundle import Bundle, gallery_from_bytes, gallery_to_bytes
 from ...models.scoring.gallery import Gallery
 from ...signals.errors import InputError
-from ..heard import Assignment
 from .broker import PATIENCE_S
 
 SLOWEST_BYTES_PER_S = 100_000
 
 
 class Edition(NamedTuple):
-    assignment: Assignment
+    windowing: Windowing
     gallery_digest: str | None
 
 
-class Shelf:
+class ModelStore:
     """The gallery is written last and names its model, so one question tells a node whether anything has changed."""
 
     def __init__(self, objects: ObjectStore) -> None:
         self._objects = objects
 
     @staticmethod
-    async def open(client: Client, prefix: str, create: bool = False) -> "Shelf":
+    async def open(client: Client, prefix: str, create: bool = False) -> "ModelStore":
         js = client.jetstream(timeout=PATIENCE_S)
         try:
-            return Shelf(await js.object_store(prefix))
+            return ModelStore(await js.object_store(prefix))
         except NotFoundError:
             if create:
-                return Shelf(await js.create_object_store(prefix))
+                return ModelStore(await js.create_object_store(prefix))
             raise InputError("no `emitterwatch serve --nats` has used this broker yet") from None
 
     async def put_bundle(self, bundle: Bundle) -> None:
         await self._objects.put("bundle", await asyncio.to_thread(bundle.to_bytes))
 
-    async def put_gallery(self, bundle: Bundle, gallery: Gallery) -> None:
-        meta = api.ObjectMeta(name="gallery", description=orjson.dumps(Assignment.of(bundle).encode()).decode())
+    async def put_gallery(self, windowing: Windowing, gallery: Gallery) -> None:
+        meta = api.ObjectMeta(name="gallery", description=json.encode(windowing).decode())
         await self._objects.put("gallery", gallery_to_bytes(gallery), meta)
 
     async def edition(self) -> Edition:
@@ -65,4 +65,4 @@ class Shelf:
 
 
 def _edition(info: api.ObjectInfo) -> Edition:
-    return Edition(Assignment.decode(orjson.loads(info.description or "")), info.digest)
+    return Edition(json.decode(info.description or "", type=Windowing), info.digest)

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -10,18 +10,18 @@ from starlette.routing import Route
 
 from ..api.access import Access
 from ..outputs.metrics import Metrics
-from ..runtime.server import Runnable, run
+from ..runtime.server import Node, run
 from ..settings import NodeSettings
 
 
-class Node(Runnable, Protocol):
+class ClusterNode(Node, Protocol):
     metrics: Metrics
 
     @property
     def ready(self) -> bool: ...
 
 
-def run_node(settings: NodeSettings, node: Node) -> None:
+def run_node(settings: NodeSettings, node: ClusterNode) -> None:
     async def alive(_: Request) -> Response:
         return JSONResponse({"status": "ok"})
 
@@ -29,7 +29,7 @@ def run_node(settings: NodeSettings, node: Node) -> None:
         return JSONResponse({"status": "ready"}) if node.ready else JSONResponse({"detail": "it has no model"}, 503)
 
     async def metrics(_: Request) -> Response:
-        return Response(generate_latest(node.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(node.metrics.text(), media_type=CONTENT_TYPE_LATEST)
 
     app = Starlette(routes=[Route("/healthz", alive), Route("/readyz", ready), Route("/metrics", metrics)])
     run(settings, node, Access(app, settings.access_token()))

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...signals.arrays import BoolArray, Float32Array, power
-from ..heard import Example
+from ...signals.detection.burst import Burst
 
 SEGMENTS = 16
 WIDTH = 2 * SEGMENTS + 1
 LEAST_CORRELATION = 0.7
 
 
-def outlines(examples: Sequence[Example], snr_db: Sequence[float | None]) -> Float32Array:
+def outlines(bursts: Sequence[Burst], snr_db: Sequence[float | None]) -> Float32Array:
     """Each segment's power and frequency against the burst's own, and the squared error that noise gives them.
 
     Level, carrier and phase, which differ between receivers, drop out. Shape: (bursts, WIDTH).
     """
-    bodies = [example.body for example in examples]
+    bodies = [burst.body for burst in bursts]
     lengths = np.array([len(body) for body in bodies])
     samples = np.concatenate([*bodies, np.zeros(2, np.complex64)])
     edges = (np.cumsum(lengths) - lengths)[:, None] + lengths[:, None] * np.arange(SEGMENTS + 1) // SEGMENTS
@@ -34,5 +34,5 @@ def outlines(examples: Sequence[Example], snr_db: Sequence[float | None]) -> Flo
 
 def alike(ours: Float32Array, others: Float32Array) -> BoolArray:
     """Whether noise and a little distortion explain each difference. Shapes: (n, WIDTH), (m, WIDTH) -> (n, m)."""
-    own, other = (LEAST_CORRELATION * np.vecdot(x[:, :-1], x[:, :-1]) - 2 * x[:, -1] for x in (ours, others))
-    return 2 * ours[:, :-1] @ others[:, :-1].T >= own[:, None] + other
+    mine, other = (LEAST_CORRELATION * np.vecdot(x[:, :-1], x[:, :-1]) - 2 * x[:, -1] for x in (ours, others))
+    return 2 * ours[:, :-1] @ others[:, :-1].T >= mine[:, None] + other

@@ -9,34 +9,34 @@ import socket
 from pathlib import Path
 from typing import Any
 
-import orjson
+from msgspec import json
 from nats.aio.client import Client
 
+from ...models.batch import Batch, Windowing
 from ...models.bundle import write_whole
 from ...signals.errors import InputError
-from ..heard import Assignment, Heard
 from ..ingest.sources.url import SourceUrl, unique_names
-from ..ingest.supervisor import Feed
+from ..ingest.supervisor import SourceSupervisor
 from ..outputs.metrics import Metrics
+from ..runtime.server import Job
 from ..settings import SensorSettings, state_folder
-from ..tasks import Job, all_of, together
-from .backlog import InUseError, Spool
+from .backlog import Backlog, InUseError
 from .broker import Broker
-from .heartbeat import report
-from .model_store import Shelf
+from .heartbeat import Heartbeat, beat
+from .model_store import ModelStore
 from .streams import Queue
 from .uplink import GATHER_S, Uplink
 
 FOLLOW_S = 2.0  # no hurry: workers window again what was windowed for an earlier model
 
 
-def _open_spool(settings: SensorSettings, identity: str) -> Spool:
+def _open_backlog(settings: SensorSettings, identity: str) -> Backlog:
     if settings.data_dir:
-        return Spool(settings.data_dir, settings.backlog_mb << 20)
+        return Backlog(settings.data_dir, settings.backlog_mb << 20)
     stem = f"sensor-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
     for twin in itertools.count():
         with contextlib.suppress(InUseError):
-            return Spool(state_folder() / f"{stem}-{twin}", settings.backlog_mb << 20)
+            return Backlog(state_folder() / f"{stem}-{twin}", settings.backlog_mb << 20)
     raise AssertionError
 
 
@@ -52,16 +52,18 @@ class Sensor:
         self._prefix, self._broker = settings.nats_prefix, Broker(settings)
         urls = [SourceUrl.parse(text) for text in settings.sources]
         names = unique_names(urls)
-        self._uplink = Uplink(_open_spool(settings, repr((self._broker.address, self._prefix, names))))
-        own_name = _own_name(self._uplink.spool.folder)
+        self._uplink = Uplink(_open_backlog(settings, repr((self._broker.address, self._prefix, names))))
+        own_name = _own_name(self._uplink.backlog.folder)
         self.metrics = Metrics(self._gauges)
         self._urls = {
             name if "name" in url.options else f"{own_name}/{name}": url for name, url in zip(names, urls, strict=True)
         }
-        self._feeds = [Feed(name, url, self.metrics, self._deliver, lambda _: None) for name, url in self._urls.items()]
-        self._assignment: Assignment | None = None
+        self._supervisors = [
+            SourceSupervisor(name, url, self.metrics, self._deliver) for name, url in self._urls.items()
+        ]
+        self._windowing: Windowing | None = None
         self._assigned = asyncio.Event()
-        self._saved = self._uplink.spool.folder / "assignment.json"  # so that it can start during an outage
+        self._saved = self._uplink.backlog.folder / "assignment.json"  # so that it can start during an outage
 
     @property
     def ready(self) -> bool:
@@ -70,7 +72,7 @@ class Sensor:
     async def start(self) -> None:
         await self._broker.check()
         if self._saved.exists():
-            self._assign(Assignment.decode(orjson.loads(self._saved.read_bytes())))
+            self._assign(json.decode(self._saved.read_bytes(), type=Windowing))
 
     def jobs(self) -> list[Job]:
         return [self._broker.keep(self._session), self._listen()]
@@ -80,53 +82,61 @@ class Sensor:
 
     async def _listen(self) -> None:
         await self._assigned.wait()
-        assert self._assignment
+        assert self._windowing
         for url in self._urls.values():
-            url.check(self._assignment.band)
-        await all_of(feed.run() for feed in self._feeds)
+            url.check(self._windowing.band)
+        async with asyncio.TaskGroup() as group:
+            for supervisor in self._supervisors:
+                group.create_task(supervisor.run())
 
-    async def _deliver(self, source: str, heard: Heard) -> None:
-        self._uplink.add(source, heard)
+    async def _deliver(self, source: str, batch: Batch) -> None:
+        self._uplink.add(source, batch)
         if self._urls[source].lossless:  # a file can wait, and must not be shed
             self._uplink.flush()
-            while not self._uplink.spool.roomy:
+            while not self._uplink.backlog.roomy:
                 await asyncio.sleep(GATHER_S)
 
-    def _assign(self, assignment: Assignment) -> None:
-        self._assignment = assignment
-        for feed in self._feeds:
-            feed.use(assignment)
+    def _assign(self, windowing: Windowing) -> None:
+        self._windowing = windowing
+        for supervisor in self._supervisors:
+            supervisor.use(windowing)
         self._assigned.set()
 
     async def _session(self, client: Client) -> None:
-        shelf = await Shelf.open(client, self._prefix)
+        models = await ModelStore.open(client, self._prefix)
 
         async def follow() -> None:
             while True:
-                if (assignment := (await shelf.edition()).assignment) != self._assignment:
-                    self._assign(assignment)
+                if (windowing := (await models.edition()).windowing) != self._windowing:
+                    self._assign(windowing)
                     with contextlib.suppress(InputError):  # the disk is full
-                        write_whole(self._saved, orjson.dumps(assignment.encode()))
-                self._broker.tell(f"sending to NATS at {self._broker.address} for model {assignment.model}")
+                        write_whole(self._saved, json.encode(windowing))
+                self._broker.tell(f"sending to NATS at {self._broker.address} for model {windowing.model}")
                 await asyncio.sleep(FOLLOW_S)
 
         sending = self._uplink.send(Queue(client, self._prefix, "bursts"))
-        await together(follow(), sending, report(client, self._prefix, lambda: {"sources": self._sources()}))
+        async with asyncio.TaskGroup() as group:
+            for job in (follow(), sending, beat(client, self._prefix, lambda: Heartbeat(sources=self._sources()))):
+                group.create_task(job)
 
     def _sources(self) -> list[dict[str, Any]]:
-        summaries = [feed.summary() for feed in self._feeds]
+        summaries = [supervisor.summary() for supervisor in self._supervisors]
         summaries[0]["dropped"] += self._uplink.shed[""]  # from an earlier run
         return [
-            {**own, "dropped": own["dropped"] + self._uplink.shed[own["name"]], "backlog": self._uplink.spool.bursts}
-            for own in summaries
+            {
+                **summary,
+                "dropped": summary["dropped"] + self._uplink.shed[summary["name"]],
+                "backlog": self._uplink.backlog.bursts,
+            }
+            for summary in summaries
         ]
 
     def _gauges(self) -> dict[str, Any]:
-        spool = self._uplink.spool
+        backlog = self._uplink.backlog
         return {
             "sources": self._sources(),
             "broker_connected": self._broker.connected,
-            "backlog_bursts": spool.bursts,
-            "backlog_bytes": spool.bytes,
-            "store_failing": spool.failing,
+            "backlog_bursts": backlog.bursts,
+            "backlog_bytes": backlog.bytes,
+            "store_failing": backlog.failing,
         }

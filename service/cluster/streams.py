@@ -2,28 +2,31 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, NoReturn
 
 import nats.errors
+from msgspec import json
 from nats.aio.client import Client
 from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 from nats.js import api
 from nats.js.errors import NotFoundError, ServiceUnavailableError
 
-from ..tasks import Job, together
-from .broker import PATIENCE_S, RETRY_S
+from ..runtime.server import Job
+from .broker import MAX_MESSAGE_BYTES, PATIENCE_S, RETRY_S
 
 MAX_BYTES = 1 << 30
 ACK_S = 5.0  # after this long without a sign of life, a message goes to another consumer
-FETCH = 32  # messages; twice as many full ones would make the broker drop us as a slow consumer
-FETCH_S = 0.1
+PULL_MESSAGES = 64
+PULL_BYTES = 2 * MAX_MESSAGE_BYTES  # a 4 Mbit/s link takes this in within ACK_S
+PULL_S = 1.0
 CONSUMER = "shared"
 _STORE_FAILED = 10077  # JetStream's code when a stream is full
 
 
 class Queue:
     def __init__(self, client: Client, prefix: str, kind: Literal["bursts", "decisions"]) -> None:
-        self._js = client.jetstream(timeout=PATIENCE_S)
+        self._client, self._js = client, client.jetstream(timeout=PATIENCE_S)
         self._subject, self._stream = f"{prefix}.{kind}", f"{prefix}-{kind}"
 
     async def create(self) -> None:
@@ -60,18 +63,34 @@ class Queue:
                     raise
                 await asyncio.sleep(RETRY_S)
 
-    async def consume(self, handle: Callable[[Sequence[bytes]], Job]) -> None:
+    async def consume(self, handle: Callable[[Sequence[bytes]], Job]) -> NoReturn:
         """Messages are acknowledged once `handle` returns. Otherwise they come again."""
-        subscription = await self._js.pull_subscribe_bind(CONSUMER, self._stream)
-
+        inbox = await self._client.subscribe(self._client.new_inbox())
         while True:
-            try:
-                messages = await subscription.fetch(FETCH, FETCH_S)
-            except (TimeoutError, nats.errors.TimeoutError):
-                continue
-            await together(handle([message.data for message in messages]), _hold(messages))
-            for message in messages:
-                await message.ack()
+            messages = await self._pull(inbox, PULL_MESSAGES, no_wait=True)
+            if messages := messages or await self._pull(inbox, 1, expires=int(PULL_S * 1e9)):
+                async with asyncio.TaskGroup() as group:
+                    holding = group.create_task(_hold(messages))
+                    await handle([message.data for message in messages])
+                    holding.cancel()
+                for message in messages:
+                    await message.ack()
+
+    async def _pull(self, inbox: Subscription, most: int, **waiting: int) -> list[Msg]:
+        """One pull, read to its end. The client's own `fetch` has no limit in bytes, and gives up on a pull that a
+        slow link is still delivering, so that pulls pile up.
+        """
+        request = json.encode({"batch": most, "max_bytes": PULL_BYTES, **waiting})
+        await self._client.publish(f"$JS.API.CONSUMER.MSG.NEXT.{self._stream}.{CONSUMER}", request, inbox.subject)
+        messages: list[Msg] = []
+        while len(messages) < most:
+            message = await inbox.next_msg(PATIENCE_S)
+            if not message.reply:  # a status, which ends the pull
+                if (message.headers or {}).get("Status") == "503":
+                    raise nats.errors.NoRespondersError
+                break
+            messages.append(message)
+        return messages
 
 
 async def _hold(messages: list[Msg]) -> None:

@@ -5,10 +5,9 @@ import logging
 import secrets
 from collections import Counter, defaultdict
 
-from ..heard import Heard
-from ..tasks import all_of
-from .backlog import Entry, Spool
-from .messages import Envelope, fitting, pack_bursts
+from ...models.batch import Batch
+from .backlog import Backlog, Entry
+from .messages import Bursts, Envelope, fitting, pack
 from .streams import Queue
 
 GATHER_S = 0.1  # a message costs every node as much as dozens of bursts
@@ -18,16 +17,16 @@ log = logging.getLogger(__name__)
 
 
 class Uplink:
-    def __init__(self, spool: Spool) -> None:
-        self.spool = spool
+    def __init__(self, backlog: Backlog) -> None:
+        self.backlog = backlog
         self.shed = Counter[str]()  # bursts, by source
         self._run, self._count = secrets.token_hex(8), 0
-        self._gathered: dict[str, list[Heard]] = defaultdict(list)
+        self._gathered: dict[str, list[Batch]] = defaultdict(list)
         self._timer: asyncio.TimerHandle | None = None
         self._filled = asyncio.Event()
 
-    def add(self, source: str, heard: Heard) -> None:
-        self._gathered[source].append(heard)
+    def add(self, source: str, batch: Batch) -> None:
+        self._gathered[source].append(batch)
         self._timer = self._timer or asyncio.get_running_loop().call_later(GATHER_S, self.flush)
 
     def flush(self) -> None:
@@ -36,10 +35,10 @@ class Uplink:
             self._timer.cancel()
         gathered, self._gathered, self._timer = self._gathered, defaultdict(list), None
         for source, parts in gathered.items():
-            for heard in (piece for joined in Heard.join_alike(parts) for piece in fitting(joined)):
-                body = pack_bursts(Envelope(source, self._run, self._count), heard)
-                self._count += len(heard.examples)
-                for entry in self.spool.put(body, source, len(heard.examples)):
+            for batch in (piece for joined in Batch.join_by_model(parts) for piece in fitting(joined)):
+                body = pack(Bursts(Envelope(source, self._run, self._count), batch))
+                self._count += len(batch.bursts)
+                for entry in self.backlog.put(body, source, len(batch.bursts)):
                     self.shed[entry.source] += entry.bursts
         self._filled.set()
 
@@ -52,11 +51,13 @@ class Uplink:
                 self.shed[entry.source] += entry.bursts
             else:
                 await queue.publish(body)
-            self.spool.sent(entry)
+            self.backlog.sent(entry)
 
         while True:
             self._filled.clear()
-            if entries := self.spool.next_to_send(IN_FLIGHT_BYTES):
-                await all_of(map(send_one, entries))
+            if entries := self.backlog.next_to_send(IN_FLIGHT_BYTES):
+                async with asyncio.TaskGroup() as group:
+                    for entry in entries:
+                        group.create_task(send_one(entry))
             else:
                 await self._filled.wait()

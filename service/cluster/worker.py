@@ -3,41 +3,44 @@
 import asyncio
 import secrets
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
+from msgspec.structs import replace
 from nats.aio.client import Client
 
-from ...models.decisions import Record
+from ...models.batch import Windowing
+from ...models.decisions import Decided
 from ...models.network.engines import Device, choose_device
 from ...signals.errors import InputError
-from ..heard import Assignment, Example, Heard
-from ..inference.batcher import Model
 from ..outputs.metrics import Metrics
-from ..runtime.supervisor import WorkerLostError
+from ..pipeline import Pipeline
+from ..runtime.errors import WorkerLostError
+from ..runtime.server import Job
 from ..settings import WorkerSettings
-from ..tasks import Job, all_of, together
 from .broker import Broker
-from .heartbeat import report
-from .messages import Decided, Envelope, readable, unpack_bursts
-from .model_store import Edition, Shelf
+from .heartbeat import Heartbeat, beat
+from .messages import Bursts, Decisions, pack, readable, unpack_bursts
+from .model_store import Edition, ModelStore
 from .outlines import outlines
 from .streams import Queue
 
 IDLE_S = 2.0
 
 
-def _windowed_for(assignment: Assignment, body: bytes) -> tuple[Envelope, Heard]:
-    envelope, heard = unpack_bursts(body)
-    heard = heard.for_model(assignment)
-    if heard.batch.windows.samples.shape[1] != assignment.profile.window:
+def _windowed_for(windowing: Windowing, body: bytes) -> Bursts:
+    envelope, batch = unpack_bursts(body)
+    batch = windowing.trimmed(windowing.adapted(batch))
+    if batch.windows.samples.shape[1:] != (windowing.profile.window,):
         raise InputError("its windows do not fit its model")
-    return envelope, heard
+    return Bursts(envelope, batch)
 
 
-def _as_evidence(example: Example, record: Record) -> Example:
-    needed = record["decision"] == "unknown" or record["claimed_id"]
-    return example if needed else replace(example, samples=example.samples[:0])
+def _with_evidence_only(decided: Decided) -> Decided:
+    bursts = [
+        burst if decision.decision == "unknown" or burst.claimed_id else replace(burst, samples=burst.samples[:0])
+        for burst, decision in zip(decided.bursts, decided.decisions, strict=True)
+    ]
+    return replace(decided, bursts=bursts)
 
 
 class Worker:
@@ -49,14 +52,14 @@ class Worker:
         if settings.device == "cuda":
             choose_device("cuda")
         self.metrics = Metrics(lambda: {"broker_connected": self._broker.connected})
-        self._model: Model | None = None
+        self._pipeline: Pipeline | None = None
         self._edition: Edition | None = None
         self._turn = asyncio.Lock()
         self._id = secrets.token_hex(8)
 
     @property
     def ready(self) -> bool:
-        return self._broker.connected and bool(self._model and self._model.ready)
+        return self._broker.connected and bool(self._pipeline and self._pipeline.ready)
 
     async def start(self) -> None:
         await self._broker.check()
@@ -65,53 +68,49 @@ class Worker:
         return [self._broker.keep(self._session)]
 
     async def stop(self) -> None:
-        if self._model:
-            await self._model.stop()
+        if self._pipeline:
+            await self._pipeline.stop()
 
     async def _session(self, client: Client) -> None:
-        shelf = await Shelf.open(client, self._prefix)
-        await self._follow(shelf)
+        models = await ModelStore.open(client, self._prefix)
+        await self._follow(models)
 
         async def follow() -> None:
             while True:
                 await asyncio.sleep(IDLE_S)
                 async with self._turn:
-                    await self._follow(shelf)
+                    await self._follow(models)
 
-        handle = partial(self._handle, shelf, Queue(client, self._prefix, "decisions"))
+        handle = partial(self._handle, models, Queue(client, self._prefix, "decisions"))
         consuming = Queue(client, self._prefix, "bursts").consume(handle)
-        await together(consuming, follow(), report(client, self._prefix, lambda: {"worker": self._id}))
+        async with asyncio.TaskGroup() as group:
+            for job in (consuming, follow(), beat(client, self._prefix, lambda: Heartbeat(worker=self._id))):
+                group.create_task(job)
 
-    async def _follow(self, shelf: Shelf) -> Model:
-        if not self._model or await shelf.edition() != self._edition:
-            edition, gallery = await shelf.gallery()
-            if not self._model or self._model.bundle.model_version != edition.assignment.model:
-                if (bundle := await shelf.bundle()).model_version != edition.assignment.model:
+    async def _follow(self, models: ModelStore) -> Pipeline:
+        if not self._pipeline or await models.edition() != self._edition:
+            edition, gallery = await models.gallery()
+            if not self._pipeline or self._pipeline.windowing.model != edition.windowing.model:
+                if (bundle := await models.bundle()).model_version != edition.windowing.model:
                     raise InputError("the model is being replaced")
                 await self.stop()
-                self._edition, self._model = None, (model := Model(bundle, self._device, self.metrics))
-                try:
-                    await model.start()
-                except BaseException:
-                    self._model = None
-                    await model.stop()
-                    raise
-            self._edition, self._model.gallery = edition, gallery
-        self._broker.tell(f"deciding for NATS at {self._broker.address} with model {self._model.bundle.model_version}")
-        return self._model
+                self._pipeline, pipeline = None, Pipeline(bundle, self._device, self.metrics)
+                await pipeline.start()
+                self._pipeline = pipeline
+            self._edition, self._pipeline.gallery = edition, gallery
+        self._broker.tell(f"deciding for NATS at {self._broker.address} with model {self._pipeline.windowing.model}")
+        return self._pipeline
 
-    async def _handle(self, shelf: Shelf, decisions: Queue, bodies: Sequence[bytes]) -> None:
-        async def decide(envelope: Envelope, heard: Heard) -> None:
-            features, records = await model.submit(heard.batch), heard.batch.records
-            pictures = outlines(heard.examples, [record["snr_db"] for record in records])
-            examples = list(map(_as_evidence, heard.examples, records))
-            scored = [reason is None for reason in heard.batch.windows.reasons]
-            await decisions.publish(Decided(envelope, records, features, scored, examples, pictures).pack())
+    async def _handle(self, models: ModelStore, decisions: Queue, bodies: Sequence[bytes]) -> None:
+        async def decide(message: Bursts) -> None:
+            decided = await pipeline.decide(message.batch)
+            pictures = outlines(decided.bursts, [decision.snr_db for decision in decided.decisions])
+            await decisions.publish(pack(Decisions(message.envelope, _with_evidence_only(decided), pictures)))
 
         async with self._turn:
-            model = await self._follow(shelf)  # so that an enrolment holds from the next burst on
-            opened = readable(bodies, partial(_windowed_for, Assignment.of(model.bundle)), self.metrics)
+            pipeline = await self._follow(models)  # so that an enrolment holds from the next burst on
+            messages = readable(bodies, partial(_windowed_for, pipeline.windowing), self.metrics)
             try:
-                await all_of(decide(*own) for own in opened)
+                await asyncio.gather(*map(decide, messages))
             except WorkerLostError:
                 raise InputError("the inference worker failed on a batch") from None

@@ -1,23 +1,28 @@
-"""A running model: its gallery, its worker, and the queue that batches for it."""
+"""The queue in front of one model's engine."""
 
 import asyncio
 import logging
 import time
-from collections import deque
-from typing import NamedTuple
+from collections import defaultdict, deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn
 
-import numpy as np
-
+from ...models.batch import Batch
 from ...models.bundle import Bundle
 from ...models.classifier import burst_features
-from ...models.decisions import Batch, decide
+from ...models.decisions import Decided, Decision
 from ...models.network.engines import Device, Engine, open_engine
 from ...signals.arrays import Float32Array
 from ...signals.errors import InputError
+from ...signals.formats.samples import SampleFormat
 from ...signals.profile import Windows
+from ...signals.tuner import Band
 from ..outputs.metrics import Metrics
-from ..runtime.pipes import pack
-from ..runtime.supervisor import Child, WorkerLostError
+from ..runtime.encoding import decoder
+from ..runtime.errors import BusyError, WorkerLostError
+from ..runtime.supervisor import Child, supervise
+from .worker import Load, Loaded
 
 MAX_BATCH_SAMPLES = 1 << 18
 MAX_QUEUED_SAMPLES = 1 << 22
@@ -26,186 +31,193 @@ MAX_LOCAL_SAMPLES = 1024  # so little takes less time to run here than to send t
 MAX_LOCAL_MODEL_BYTES = 2 << 20
 MAX_ATTEMPTS = 3  # of one batch, in case it is what kills the worker
 ANSWER_S = 60.0
-RESTART_S = 0.5
-_NOTHING = Windows(np.zeros((0, 1), np.complex64), np.zeros(0, int), [])  # asks only whether the worker lives
+_FEATURES, _LOADED = decoder(Float32Array), decoder(Loaded)
 
 log = logging.getLogger(__name__)
 
 
-class BusyError(Exception):
-    """More is waiting than can be answered promptly."""
+@dataclass(frozen=True, eq=False)
+class RawFormat:
+    """How to read the bytes of one cut burst. Those that share this very object are windowed together."""
+
+    samples: SampleFormat
+    band: Band
 
 
 class _Job(NamedTuple):
     batch: Batch
-    counted: bool
-    done: asyncio.Future[Float32Array]
+    counted: bool  # in the metrics
+    waiters: list[asyncio.Future[Any]]
+    each: bool = False  # a waiter for each decision, and not one for all
 
 
-class Model:
+_Raw = tuple[bytes, asyncio.Future[Decision]]
+
+
+class Batcher:
     """Whenever the engine is free it takes all that is waiting. It never waits on a timer."""
 
-    def __init__(self, bundle: Bundle, device: Device, metrics: Metrics) -> None:
-        self.bundle, self.gallery = bundle, bundle.gallery
-        self.device: str = device
-        self.ready = self._stopped = self._check_due = False
+    def __init__(
+        self, bundle: Bundle, device: Device, decide: Callable[[Batch, Float32Array], Decided], metrics: Metrics
+    ) -> None:
+        self._bundle, self._decide, self._metrics = bundle, decide, metrics
+        self._asked_device: Device = device
+        self.loaded: asyncio.Future[str] = asyncio.Future()  # with the device, once the first worker has the model
+        self.ready = self._stopped = False
         self.queued_samples = 0
-        self.users = 0
         self._sample_s = 0.0  # the engine's pace, on large batches
-        self._metrics = metrics
-        self._jobs: deque[_Job] = deque()
-        self._unanswered: deque[tuple[list[_Job], Float32Array]] = deque()
+        self._raw: dict[tuple[RawFormat, int], list[_Raw]] = defaultdict(list)
+        self._waiting: deque[_Job] = deque()
+        self._running: list[_Job] = []
+        self._attempts = 0
+        self._unanswered: tuple[list[_Job], Batch, Float32Array] | None = None
         self._wake = asyncio.Event()
-        self._child: Child | None = None
         self._local: Engine | None = None
-        self._tasks: list[asyncio.Task[None]] = []
-        self._asked_at: float | None = None
-
-    async def start(self) -> None:
-        await self._start_worker()
-        if self.device == "cpu" and len(self.bundle.onnx) < MAX_LOCAL_MODEL_BYTES:
-            self._local = await asyncio.to_thread(open_engine, self.bundle, "cpu")
-        self._tasks = [asyncio.create_task(self._serve()), asyncio.create_task(self._watch())]
-
-    async def stop(self) -> None:
-        self._stopped = True
-        for task in self._tasks:
-            task.cancel()
-        self._answer()
-        self._fail(list(self._jobs))
-        if self._child:
-            await self._child.stop()
-
-    def __enter__(self) -> "Model":
-        """Keeps a model that has been replaced running for a request that began on it."""
-        self.users += 1
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.users -= 1
 
     def require_room(self) -> None:
         if self.queued_samples > MAX_QUEUED_SAMPLES or self.queued_samples * self._sample_s > MAX_WAIT_S:
             raise BusyError
 
-    def submit(self, batch: Batch, counted: bool = True) -> asyncio.Future[Float32Array]:
-        """Decide the batch's records in place. The result has the features of each burst that has windows."""
+    def submit(self, batch: Batch, counted: bool) -> asyncio.Future[Decided]:
+        done = self._enqueue(batch.windows.samples.size)
+        self._waiting.append(_Job(batch, counted, [done]))
+        return done
+
+    def submit_raw(self, body: bytes, format: RawFormat) -> asyncio.Future[Decision]:
+        """One cut burst. It is windowed later, with others like it, as many cost hardly more than one."""
+        done = self._enqueue(len(body) // format.samples.size)
+        self._raw[format, len(body)].append((body, done))
+        return done
+
+    def _enqueue(self, samples: int) -> asyncio.Future[Any]:
         if self._stopped:
             raise WorkerLostError
-        job = _Job(batch, counted, asyncio.get_running_loop().create_future())
-        self._jobs.append(job)
-        self.queued_samples += batch.windows.samples.size
+        self.queued_samples += samples
         self._wake.set()
-        return job.done
+        return asyncio.Future()
 
-    async def _start_worker(self) -> None:
-        self._child = await Child.start("inference.worker")
-        self._child.send(pack({"device": self.device}, [np.frombuffer(self.bundle.to_bytes(), np.uint8)]))
-        header = (await self._child.receive()).header
-        if "error" in header:
-            raise InputError(header["error"])
-        self.device, self.ready = header["device"], True
-
-    async def _restart_worker(self) -> None:
-        self.ready = False
-        self._metrics.worker_restarts.labels("inference").inc()
-        assert self._child
-        await self._child.stop()
+    async def run(self) -> None:
         try:
-            await self._start_worker()
-        except (WorkerLostError, InputError, OSError) as error:
-            log.error("the inference worker does not start: %s", error)
-            await asyncio.sleep(RESTART_S)
+            await supervise("inference.worker", self._session, self._metrics.worker_restarts.labels("inference"))
+        finally:
+            self._stopped = True
+            self._answer()
+            self._fail_all()
 
-    async def _watch(self) -> None:
-        """Have a dead worker replaced even when idle, and kill one that hangs."""
-        while True:
-            await asyncio.sleep(RESTART_S)
-            if self._asked_at is None:
-                self._check_due = True
-                self._wake.set()
-            elif time.monotonic() - self._asked_at > ANSWER_S and self._child:
-                self._child.kill()
-
-    async def _serve(self) -> None:
+    async def _session(self, child: Child) -> NoReturn:
         """Each batch's verdicts are worked out while the worker has the next."""
-        while True:
-            if not self._jobs:
-                self._answer()
-                await self._wake.wait()
-                self._wake.clear()
-            jobs, size = [], 0
-            while self._jobs and size < MAX_BATCH_SAMPLES:
-                jobs.append(self._jobs.popleft())
-                size += jobs[-1].batch.windows.samples.size
-            features = None
-            try:
-                features = await self._features(Windows.join([job.batch.windows for job in jobs] or [_NOTHING]))
-            except Exception:
-                log.exception("a batch failed")
-            finally:
-                self.queued_samples -= size
-                if features is None:
-                    self._fail(jobs)
-            if jobs and features is not None:
-                self._unanswered.append((jobs, features))
+        await self._load(child)
+        child.exited.add_done_callback(lambda _: self._wake.set())
+        try:
+            while not child.exited.done():
+                if not (self._running or self._take()):
+                    self._answer()
+                    self._wake.clear()
+                    await self._wake.wait()
+                    continue
+                batch = Batch.join([job.batch for job in self._running])
+                features = await self._features(child, batch.windows)
+                self._unanswered = self._finished(), batch, features
+            raise WorkerLostError
+        finally:
+            self.ready = False
+            self._answer()
+            if self._attempts >= MAX_ATTEMPTS:
+                _fail(self._finished(), WorkerLostError())
 
-    async def _features(self, windows: Windows) -> Float32Array | None:
+    async def _load(self, child: Child) -> None:
+        try:
+            child.send(Load(self._bundle.to_bytes(), self._asked_device))
+            if not self.loaded.done() and len(self._bundle.onnx) < MAX_LOCAL_MODEL_BYTES:
+                self._local = await asyncio.to_thread(open_engine, self._bundle, "cpu")
+            if (loaded := await child.receive(_LOADED)).error:
+                raise InputError(loaded.error)
+        except Exception as error:
+            if self.loaded.done():
+                log.error("the inference worker does not start: %r", error)
+            else:
+                self.loaded.set_exception(error)
+            self._fail_all()
+            raise WorkerLostError from error
+        self._local, self.ready = self._local if loaded.device == "cpu" else None, True
+        if not self.loaded.done():
+            self.loaded.set_result(loaded.device)
+
+    def _take(self) -> list[_Job]:
+        while self._raw:
+            (format, size), requests = self._raw.popitem()
+            self.queued_samples -= size // format.samples.size * len(requests)
+            self._window(format, requests)
+        size = 0
+        while self._waiting and size < MAX_BATCH_SAMPLES:
+            self._running.append(self._waiting.popleft())
+            size += self._running[-1].batch.windows.samples.size
+        return self._running
+
+    def _window(self, format: RawFormat, requests: list[_Raw]) -> None:
+        bodies, waiters = map(list, zip(*requests, strict=True))
+        try:
+            format.samples.count(len(bodies[0]))
+            rows = format.samples.decode(b"".join(bodies)).reshape(len(bodies), -1)
+            batch = self._bundle.windowing.precut(rows, format.band, step=0)
+        except Exception as error:
+            if len(requests) == 1:
+                return _tell(waiters, error)
+            for half in (requests[::2], requests[1::2]):  # only its sender is to hear of it
+                self._window(format, half)
+        else:
+            self._waiting.append(_Job(batch, True, waiters, each=True))
+            self.queued_samples += batch.windows.samples.size
+
+    async def _features(self, child: Child, windows: Windows) -> Float32Array:
         started = time.perf_counter()
-        check_due, self._check_due = self._check_due, False
-        if self._local and not check_due and windows.samples.size <= MAX_LOCAL_SAMPLES:
+        if self._local and windows.samples.size <= MAX_LOCAL_SAMPLES:
+            self._answer()
             features = burst_features(self._local, windows)
         else:
-            features = await self._ask_worker(pack({}, [windows.samples, windows.counts]))
-        if windows is not _NOTHING:
-            self._metrics.stage("inference").observe(seconds := time.perf_counter() - started)
-            if windows.samples.size >= MAX_BATCH_SAMPLES // 8:  # one slow batch, as on a restart, says little
-                self._sample_s = min(seconds / windows.samples.size, 2 * self._sample_s or 1)
+            self._attempts += 1
+            child.send(Windows(windows.samples, windows.counts, []))
+            async with asyncio.timeout(ANSWER_S):
+                await child.drain()
+                self._answer()
+                features = await child.receive(_FEATURES)
+        self._metrics.stage("inference").observe(seconds := time.perf_counter() - started)
+        if windows.samples.size >= MAX_BATCH_SAMPLES // 8:  # one slow batch, as on a restart, says little
+            self._sample_s = min(seconds / windows.samples.size, 2 * self._sample_s or 1)
         return features
 
-    async def _ask_worker(self, request: bytes) -> Float32Array | None:
-        for _ in range(MAX_ATTEMPTS):
-            assert self._child
-            self._child.send(request)
-            self._asked_at = time.monotonic()
-            try:
-                await self._child.drain()
-                self._answer()
-                return (await self._child.receive()).arrays[0]
-            except WorkerLostError:
-                self._asked_at = None
-                await self._restart_worker()
-            finally:
-                self._asked_at = None
-        return None
+    def _finished(self) -> list[_Job]:
+        jobs, self._running, self._attempts = self._running, [], 0
+        self.queued_samples -= sum(job.batch.windows.samples.size for job in jobs)
+        return jobs
 
     def _answer(self) -> None:
-        while self._unanswered:
-            jobs, features = self._unanswered.popleft()
-            try:
-                self._decide(jobs, features)
-            except Exception:
-                log.exception("a batch failed")
-                self._fail(jobs)
-
-    def _decide(self, jobs: list[_Job], features: Float32Array) -> None:
-        records = [record for job in jobs for record in job.batch.records]
-        reasons = [reason for job in jobs for reason in job.batch.windows.reasons]
-        scored = [job.batch.windows.reasons.count(None) for job in jobs]
-        rates_hz = [job.batch.rate_hz or np.nan for job in jobs]
-        rate_hz = np.repeat(rates_hz, scored) if len(set(rates_hz)) > 1 else rates_hz[0]
-        features = decide(records, reasons, features, rate_hz, self.gallery, self.bundle.model_version)
-        self._metrics.batch_size.observe(len(records))
-        done = 0
-        for job, count in zip(jobs, scored, strict=True):
+        if self._unanswered is None:
+            return
+        (jobs, batch, features), self._unanswered = self._unanswered, None
+        try:
+            decided = self._decide(batch, features)
+        except Exception:
+            log.exception("a batch failed")
+            return _fail(jobs, WorkerLostError())
+        self._metrics.batch_size.observe(len(batch.bursts))
+        for job, part in zip(jobs, decided.split([len(job.batch.bursts) for job in jobs]), strict=True):
             if job.counted:
-                self._metrics.count_decisions(job.batch.records)
-            if not job.done.done():
-                job.done.set_result(features[done : done + count])
-            done += count
+                self._metrics.count_decisions(part.decisions)
+            for waiter, result in zip(job.waiters, part.decisions if job.each else [part], strict=True):
+                if not waiter.done():
+                    waiter.set_result(result)
 
-    @staticmethod
-    def _fail(jobs: list[_Job]) -> None:
-        for job in jobs:
-            if not job.done.done():
-                job.done.set_exception(WorkerLostError())
+    def _fail_all(self) -> None:
+        while self._take():
+            _fail(self._finished(), WorkerLostError())
+
+
+def _fail(jobs: list[_Job], error: Exception) -> None:
+    _tell([waiter for job in jobs for waiter in job.waiters], error)
+
+
+def _tell(waiters: list[asyncio.Future[Any]], error: Exception) -> None:
+    for waiter in waiters:
+        if not waiter.done():
+            waiter.set_exception(error)

@@ -4,18 +4,18 @@ import os
 from pathlib import Path
 
 from ...models.modulation import ModulationModel
-from ...signals.allocator import reuse_freed_memory
-from ..runtime.pipes import ParentLink, pack
+from ...signals.arrays import Complex64Array
+from ..runtime.encoding import decoder
+from ..runtime.pipes import Parent
 
 
 def main() -> None:
-    reuse_freed_memory()
     os.nice(5)
-    link = ParentLink()
-    path = link.receive().header["model"]
-    model = ModulationModel.load(path and Path(path))
+    parent, requests = Parent(), decoder(list[Complex64Array])
+    path = parent.receive(decoder(bytes))
+    model = ModulationModel.load(Path(os.fsdecode(path)) if path else None)
     while True:
-        link.send(pack({"results": model.analyse(link.receive().arrays)}))
+        parent.send(model.analyse(parent.receive(requests)))
 
 
 if __name__ == "__main__":

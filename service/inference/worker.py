@@ -1,30 +1,42 @@
-"""The inference process: windows in, features out. A fault ends it, and the service starts another."""
+"""The inference process: windows in, features out. A fault ends it, and the node starts another."""
 
 import io
+import logging
+
+from msgspec import Struct
 
 from ...models.bundle import Bundle
 from ...models.classifier import burst_features
-from ...models.network.engines import choose_device, open_engine
-from ...signals.allocator import reuse_freed_memory
+from ...models.network.engines import Device, choose_device, open_engine
 from ...signals.errors import InputError
 from ...signals.profile import Windows
-from ..runtime.pipes import ParentLink, pack
+from ..runtime.encoding import decoder
+from ..runtime.pipes import Parent
+
+
+class Load(Struct):
+    bundle: bytes
+    device: Device
+
+
+class Loaded(Struct):
+    device: str = ""
+    error: str | None = None
 
 
 def main() -> None:
-    reuse_freed_memory()
-    link = ParentLink()
-    header, (bundle,) = link.receive()
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    parent, requests = Parent(), decoder(Windows)
+    load = parent.receive(decoder(Load))
     try:
-        device = choose_device(header["device"])
-        engine = open_engine(Bundle.read(io.BytesIO(bundle.data)), device)
+        device = choose_device(load.device)
+        engine = open_engine(Bundle.read(io.BytesIO(load.bundle)), device)
     except InputError as error:
-        link.send(pack({"error": str(error)}))
-        return
-    link.send(pack({"device": device}))
+        return parent.send(Loaded(error=str(error)))
+    del load
+    parent.send(Loaded(device))
     while True:
-        samples, counts = link.receive().arrays
-        link.send(pack({}, [burst_features(engine, Windows(samples, counts, []))]))
+        parent.send(burst_features(engine, parent.receive(requests)))
 
 
 if __name__ == "__main__":

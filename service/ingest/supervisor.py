@@ -8,63 +8,67 @@ from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from typing import Any
 
-from ..heard import Assignment, Heard
+from msgspec import json
+
+from ...models.batch import Batch, Windowing
+from ..outputs.events import Events
 from ..outputs.metrics import Metrics
-from ..runtime.pipes import pack
-from ..runtime.supervisor import Child, WorkerLostError
+from ..runtime.encoding import decoder
+from ..runtime.errors import WorkerLostError
+from ..runtime.supervisor import Child, supervise
 from .reader import Status
 from .sources.url import SourceUrl
+from .worker import Report
 
 STUCK_S = 6.0  # a worker reports several times a second unless a driver has hung it
 FIRST_REPORT_S = 60.0  # some radios load firmware when opened
-RESTART_S = 0.3
+_MESSAGES = decoder(Batch | Report)
 
 log = logging.getLogger(__name__)
 
 
-class Feed:
+class SourceSupervisor:
     def __init__(
         self,
         name: str,
         url: SourceUrl,
         metrics: Metrics,
-        deliver: Callable[[str, Heard], Awaitable[None]],
-        draw: Callable[[dict[str, Any]], None],
+        deliver: Callable[[str, Batch], Awaitable[object]],
+        events: Events | None = None,
     ) -> None:
-        self.name, self._url, self._metrics, self._deliver, self._draw = name, url, metrics, deliver, draw
+        self.name, self._url, self._deliver, self._events = name, url, deliver, events
+        self._restarts = metrics.worker_restarts.labels("ingest")
         self._status = Status()
         self._earlier: Counter[str] = Counter()  # from workers that have gone, so that counts never fall
         self._received = 0
-        self._last_sample_at = time.time()
+        self._last_sample_at = time.monotonic()
         self._child: Child | None = None
-        self._settings, self._tuning = b"", None
+        self._windowing: Windowing | None = None
 
-    def use(self, assignment: Assignment) -> None:
-        tuning = assignment.band, assignment.profile.reads_ids
-        self._settings = pack({"url": self._url.text, **assignment.encode()})
-        if self._child and tuning != self._tuning:
+    def use(self, windowing: Windowing) -> None:
+        old, self._windowing = self._windowing, windowing
+        if self._child and old and (old.band, old.profile.reads_ids) != (windowing.band, windowing.profile.reads_ids):
             self._child.kill()  # the next one opens the source afresh
         elif self._child:
-            self._child.send(self._settings)
-        self._tuning = tuning
+            self._child.send(windowing)
 
     def summary(self) -> dict[str, Any]:
         status = asdict(self._status)
         counts = {name: count + self._earlier[name] for name, count in status.pop("counts").items()}
-        silent_s = 0.0 if status["state"] == "finished" else round(time.time() - self._last_sample_at, 1)
+        silent_s = 0.0 if status["state"] == "finished" else round(time.monotonic() - self._last_sample_at, 1)
         return {"name": self.name, "url": self._url.shown, **status, **counts, "silent_s": silent_s}
 
     async def run(self) -> None:
-        while True:
-            child = self._child = await Child.start("ingest.worker")
-            try:
-                child.send(self._settings)
-                await self._listen(child)
-            except (WorkerLostError, TimeoutError):
-                log.warning("the worker of source %r was lost; starting another", self.name)
-            finally:
-                await child.stop()
-            if self._status.state == "finished":
+        await supervise("ingest.worker", self._session, self._restarts)
+
+    async def _session(self, child: Child) -> None:
+        self._child = child
+        child.send(self._url.text)
+        child.send(self._windowing)
+        try:
+            await self._listen(child)
+        except (WorkerLostError, TimeoutError):
+            if self._status.state == "finished":  # another would play the file again
                 await asyncio.Future()
             # What it had found but not yet sent went with it.
             counts = self._status.counts
@@ -72,31 +76,28 @@ class Feed:
             counts["dropped"] = counts["bursts"] - self._received
             self._earlier.update(counts)
             self._status, self._received = Status("failed", "its worker was lost and is being restarted"), 0
-            self._metrics.worker_restarts.labels("ingest").inc()
-            await asyncio.sleep(RESTART_S)
+            raise
 
     async def _listen(self, child: Child) -> None:
-        patience_s = FIRST_REPORT_S
         while True:
-            async with asyncio.timeout(patience_s):
-                header, arrays = await child.receive()
-            patience_s = STUCK_S if self._status.state in ("running", "silent") else FIRST_REPORT_S
-            if "status" in header:
-                self._update(Status(**header["status"]))
-                if header["waterfall"]:
-                    self._draw({"source": self.name, "rate_hz": self._status.rate_hz, "rows": header["waterfall"]})
+            async with asyncio.timeout(STUCK_S if self._status.state in ("running", "silent") else FIRST_REPORT_S):
+                message = await child.receive(_MESSAGES)
+            if isinstance(message, Report):
+                self._update(message.status)
+                if message.waterfall and self._events:
+                    rows = {"source": self.name, "rate_hz": self._status.rate_hz, "rows": message.waterfall}
+                    self._events.publish("waterfall", map(json.encode, [rows]))
                 continue
-            heard = Heard.decode(header, arrays)
-            self._received += len(heard.examples)
+            self._received += len(message.bursts)
             try:
-                await self._deliver(self.name, heard)
+                await self._deliver(self.name, message)
             except Exception:
                 log.exception("bursts from source %r were lost", self.name)
-                self._earlier["dropped"] += len(heard.examples)
+                self._earlier["dropped"] += len(message.bursts)
 
     def _update(self, status: Status) -> None:
         if status.counts["samples"] > self._status.counts["samples"] and status.state != "failed":
-            self._last_sample_at = time.time()
+            self._last_sample_at = time.monotonic()
         if status.error and status.error != self._status.error:
             log.warning("source %r: %s", self.name, status.error)
         self._status = status

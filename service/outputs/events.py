@@ -4,24 +4,24 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Iterable
 
-from ..inference.batcher import BusyError
+from sse_starlette import ServerSentEvent
+
+from ..runtime.errors import BusyError
 
 MAX_CLIENTS = 64
 MAX_QUEUED = 2000  # per client; a slow one misses the oldest
-KEEP_ALIVE_S = 15
 
 
 class Events:
     def __init__(self) -> None:
         self._clients: dict[asyncio.Event, tuple[deque[bytes], frozenset[str]]] = {}
-        self._closed = False
 
     def publish(self, kind: str, texts: Iterable[bytes]) -> None:
         """`texts` is not consumed unless someone listens."""
         if listeners := [(wake, queue) for wake, (queue, kinds) in self._clients.items() if kind in kinds]:
-            lines = [b"event: %s\ndata: %s\n\n" % (kind.encode(), text) for text in texts]
+            events = [ServerSentEvent(text.decode(), event=kind, sep="\n").encode() for text in texts]
             for wake, queue in listeners:
-                queue.extend(lines)
+                queue.extend(events)
                 wake.set()
 
     def subscribe(self, kinds: Iterable[str]) -> AsyncIterator[bytes]:
@@ -30,19 +30,12 @@ class Events:
         return self._stream(frozenset(kinds))
 
     async def _stream(self, kinds: frozenset[str]) -> AsyncIterator[bytes]:
-        wake, queue = asyncio.Event(), deque[bytes](maxlen=MAX_QUEUED)
+        wake, queue = asyncio.Event(), deque([ServerSentEvent(comment="listening", sep="\n").encode()], MAX_QUEUED)
         self._clients[wake] = queue, kinds
         try:
-            while not self._closed:
+            while True:
                 wake.clear()
-                yield b"".join([queue.popleft() for _ in range(len(queue))]) or b":\n\n"
-                timer = asyncio.get_running_loop().call_later(KEEP_ALIVE_S, wake.set)
+                yield b"".join([queue.popleft() for _ in range(len(queue))])
                 await wake.wait()
-                timer.cancel()
         finally:
             del self._clients[wake]
-
-    def close(self) -> None:
-        self._closed = True
-        for wake in self._clients:
-            wake.set()

@@ -1,19 +1,27 @@
 """Prometheus metrics. All are kept in a node's main process, and every label has a bounded set of values."""
 
-from bisect import bisect_left
+import collections
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+import numpy as np
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+    generate_latest,
+)
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ...models.decisions import Record
+from ...models.decisions import Decision
 
 PREFIX = "emitterwatch"
 MAX_GROUP_SERIES = 100
-SNR_EDGES_DB = (0, 5, 10, 15, 20, 25, 30, 40)
+SNR_EDGES_DB = (0.0, 5.0, 10.0, 15.0, 20.0, 25.0, 30.0, 40.0)
+MAX_UNCOUNTED = 2048
 
 _SOURCE_COUNTERS = {
     "samples": ("samples", "Samples received"),
@@ -24,11 +32,16 @@ _SOURCE_COUNTERS = {
     "garbage": ("garbage_frames", "Messages that could not be read"),
     "reopens": ("source_reopens", "Times the source failed or stalled and was reopened"),
 }
+_SOURCE_GAUGES = {
+    "silent_s": ("source_silent_seconds", "Time since the last sample"),
+    "clock_skew_s": ("source_clock_skew_seconds", "How far a sensor's clock is ahead of the service's"),
+}
 _GAUGES = {
     "queue_samples": "Window samples waiting for the engine",
     "known_emitters": "Emitters in the gallery",
     "emitters_silent": "Known emitters that have stopped transmitting",
     "emitters_drifted": "Known emitters that have drifted as far as they are followed",
+    "emitters_inactive": "Enrolled emitters whose saved bursts do not fit the running model",
     "unknown_groups": "Groups of unknown bursts",
     "alerting_groups": "Groups that are strangers and have not been named or dismissed",
     "receiver_shift": "1 while the known emitters all appear shifted alike",
@@ -48,8 +61,8 @@ class Metrics(Collector):
         """`state` gives this node's gauges by name, the `sources` and the `alerts`, and is called at each scrape."""
         disable_created_metrics()
         self._state = state
-        self.registry = CollectorRegistry(auto_describe=False)
-        common: dict[str, Any] = {"namespace": PREFIX, "registry": self.registry}
+        self._registry = CollectorRegistry(auto_describe=False)
+        common: dict[str, Any] = {"namespace": PREFIX, "registry": self._registry}
         self.worker_restarts = Counter("worker_restarts", "Worker processes replaced", ["worker"], **common)
         self.mismatches = Counter("mismatches", "Bursts whose fingerprint disagrees with their claimed id", **common)
         self.refusals = Counter("requests_refused", "Requests answered 429 or 503", **common)
@@ -58,27 +71,37 @@ class Metrics(Collector):
         seconds = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
         stages = Histogram("stage_seconds", "Time in each stage", ["stage"], buckets=seconds, **common)
         self._stages = {stage: stages.labels(stage) for stage in ("inference", "store", "burst_to_decision")}
-        self._decisions = dict.fromkeys(("known", "unknown", "undecided"), 0)
-        self._snr_counts, self._snr_sum = [0] * (len(SNR_EDGES_DB) + 1), 0.0
+        self._decisions = collections.Counter(known=0, unknown=0, undecided=0)
+        self._snr_counts, self._snr_sum = np.zeros(len(SNR_EDGES_DB) + 1, int), 0.0
+        self._uncounted: list[Decision] = []
         for worker in ("inference", "ingest", "modulation"):
             self.worker_restarts.labels(worker)
-        ProcessCollector(namespace=PREFIX, registry=self.registry)
-        self.registry.register(self)
+        ProcessCollector(namespace=PREFIX, registry=self._registry)
+        self._registry.register(self)
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
 
     def stage(self, name: str) -> Histogram:
         return self._stages[name]
 
-    def count_decisions(self, records: Sequence[Record]) -> None:
-        # Plain counts, as the client library's locks and NumPy's calls each cost more than a small batch does.
-        for record in records:
-            self._decisions[record["decision"]] += 1
-            if (snr_db := record["snr_db"]) is not None:
-                self._snr_counts[bisect_left(SNR_EDGES_DB, snr_db)] += 1
-                self._snr_sum += snr_db
+    def count_decisions(self, decisions: Sequence[Decision]) -> None:
+        """They are counted many at a time: for each, the client library's locks would cost a sixth of a burst."""
+        self._uncounted += decisions
+        if len(self._uncounted) > MAX_UNCOUNTED:
+            self._count()
+
+    def _count(self) -> None:
+        decisions, self._uncounted = self._uncounted, []
+        self._decisions.update([decision.decision for decision in decisions])
+        snr_db = np.array([decision.snr_db for decision in decisions if decision.snr_db is not None])
+        self._snr_counts += np.bincount(np.digitize(snr_db, SNR_EDGES_DB, right=True), minlength=len(self._snr_counts))
+        self._snr_sum += float(snr_db.sum())
 
     def collect(self) -> Iterator[Metric]:
+        self._count()
         state = {"sources": [], "alerts": [], **self._state()}
-        buckets = list(zip([*map(str, map(float, SNR_EDGES_DB)), "+Inf"], accumulate(self._snr_counts), strict=True))
+        buckets = list(zip([*map(str, SNR_EDGES_DB), "+Inf"], self._snr_counts.cumsum().tolist(), strict=True))
         yield HistogramMetricFamily(f"{PREFIX}_snr_db", "SNR of bursts", buckets, self._snr_sum)
         decisions = CounterMetricFamily(f"{PREFIX}_decisions", "Bursts decided", labels=["decision"])
         for decision, count in self._decisions.items():
@@ -92,10 +115,12 @@ class Metrics(Collector):
             for source in state["sources"]:
                 counter.add_metric([source["name"]], source[key])
             yield counter
-        silence = GaugeMetricFamily(f"{PREFIX}_source_silent_seconds", "Time since the last sample", labels=["source"])
-        for source in state["sources"]:
-            silence.add_metric([source["name"]], source["silent_s"])
-        yield silence
+        for key, (name, meaning) in _SOURCE_GAUGES.items():
+            gauge = GaugeMetricFamily(f"{PREFIX}_{name}", meaning, labels=["source"])
+            for source in state["sources"]:
+                if key in source:
+                    gauge.add_metric([source["name"]], source[key])
+            yield gauge
         alerts = GaugeMetricFamily(
             f"{PREFIX}_unknown_emitter",
             "1 for each of the latest alerting groups",

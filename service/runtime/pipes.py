@@ -1,62 +1,42 @@
-"""Messages between processes: a JSON header and plain arrays. Nothing is pickled."""
+"""The pipes between a node and its worker processes. Each message is led by its length."""
 
-import math
 import os
 import struct
 import sys
-from collections.abc import Sequence
-from typing import Any, NamedTuple
 
-import numpy as np
-import orjson
+from msgspec.msgpack import Decoder
 
-PREFIX = struct.Struct("<I")
+from ...signals.allocator import reuse_freed_memory
+from .encoding import Message, encode
 
-
-class Message(NamedTuple):
-    header: dict[str, Any]
-    arrays: list[np.ndarray]
+LENGTH = struct.Struct("<I")
 
 
-def pack(header: dict[str, Any], arrays: Sequence[np.ndarray] = ()) -> bytes:
-    """The message, led by its length. Every part is padded to eight bytes, so that arrays are read aligned."""
-    text = orjson.dumps([header, [(array.dtype.str, array.shape) for array in arrays]])
-    parts: list[Any] = [PREFIX.pack(len(text)), text, bytes(-(PREFIX.size + len(text)) % 8)]
-    for array in arrays:
-        parts += [np.ascontiguousarray(array).reshape(-1).view(np.uint8), bytes(-array.nbytes % 8)]
-    return b"".join([PREFIX.pack(sum(map(len, parts))), *parts])
+def framed(message: object) -> bytearray:
+    buffer = encode(message, LENGTH.size)
+    LENGTH.pack_into(buffer, 0, len(buffer) - LENGTH.size)
+    return buffer
 
 
-def unpack(body: bytes) -> Message:
-    """`body` is what follows the length."""
-    position = PREFIX.size + PREFIX.unpack_from(body)[0]
-    header, layouts = orjson.loads(memoryview(body)[PREFIX.size : position])
-    arrays = []
-    for dtype, shape in layouts:
-        position += -position % 8
-        arrays.append(np.frombuffer(body, dtype, math.prod(shape), position).reshape(shape))
-        position += arrays[-1].nbytes
-    return Message(header, arrays)
-
-
-class ParentLink:
+class Parent:
     """A worker's end of its pipes. When the parent goes, however it went, the worker goes too."""
 
     def __init__(self) -> None:
+        reuse_freed_memory()
         self._input = sys.stdin.buffer
         self._output = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)  # drivers print to standard output
 
-    def receive(self) -> Message:
-        if len(prefix := self._input.read(PREFIX.size)) == PREFIX.size:
-            (size,) = PREFIX.unpack(prefix)
+    def receive(self, decoder: "Decoder[Message]") -> Message:
+        if len(prefix := self._input.read(LENGTH.size)) == LENGTH.size:
+            (size,) = LENGTH.unpack(prefix)
             if len(body := self._input.read(size)) == size:
-                return unpack(body)
+                return decoder.decode(body)
         os._exit(0)
 
-    def send(self, message: bytes) -> None:
+    def send(self, message: object) -> None:
         try:
-            self._output.write(message)
+            self._output.write(framed(message))
             self._output.flush()
         except OSError:
             os._exit(0)

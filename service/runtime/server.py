@@ -1,43 +1,42 @@
 """Starting and stopping a node and its HTTP server."""
 
 import asyncio
-import contextlib
 import gc
 import logging
 import resource
 import signal
 import socket
-from collections.abc import Callable, Iterator
-from typing import Protocol
+from collections.abc import Coroutine
+from typing import Any, Protocol
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
 from ...signals.errors import InputError
 from ..settings import NodeSettings
-from ..tasks import Job, together
-from .timeouts import drop_stragglers
+from .timeouts import Timeouts
 
 MAX_DESCRIPTORS = 1 << 16
+
+Job = Coroutine[Any, Any, Any]
 
 log = logging.getLogger(__name__)
 
 
-class Runnable(Protocol):
+class Node(Protocol):
     async def start(self) -> None: ...
 
     def jobs(self) -> list[Job]:
-        """They run for good. If one fails, the node stops."""
+        """They run until the node stops. If one fails, it stops."""
         ...
 
     async def stop(self) -> None: ...
 
 
-class _Server(uvicorn.Server):
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Uvicorn would raise the signal again once stopped, before the workers are."""
-        yield
+def first_cause(error: BaseException) -> BaseException:
+    """What a task group's first task to fail raised."""
+    return first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def _listen(settings: NodeSettings) -> socket.socket:
@@ -48,14 +47,14 @@ def _listen(settings: NodeSettings) -> socket.socket:
         raise InputError(f"cannot listen on {settings.host} port {settings.port}: {error.strerror}") from error
 
 
-def run(settings: NodeSettings, node: Runnable, app: ASGIApp, on_stop: Callable[[], None] = lambda: None) -> None:
-    """`on_stop` ends the answers that would otherwise stream for good."""
+def run(settings: NodeSettings, node: Node, app: ASGIApp) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)  # the usual 1,024 is used up by a few idle clients
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(MAX_DESCRIPTORS, hard)), hard))
-    listener = _listen(settings)
+    listener, timeouts = _listen(settings), Timeouts(app)
     config = uvicorn.Config(
-        app,
+        timeouts,
+        http=timeouts.protocol(AutoHTTPProtocol),
         lifespan="off",
         log_level="warning",
         access_log=False,
@@ -64,23 +63,23 @@ def run(settings: NodeSettings, node: Runnable, app: ASGIApp, on_stop: Callable[
         ws="none",
         timeout_graceful_shutdown=2,
     )
-    server = _Server(config)
+    server = uvicorn.Server(config)
 
     async def main() -> None:
-        loop = asyncio.get_running_loop()
-
-        def stop(*_: object) -> None:
-            server.should_exit = True
-            loop.call_soon_threadsafe(on_stop)
-
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, stop)
+        for number in (signal.SIGINT, signal.SIGTERM):  # also for when uvicorn, once stopped, raises it again
+            signal.signal(number, lambda *_: setattr(server, "should_exit", True))
         try:
             await node.start()
             gc.freeze()  # start-up's objects live for good, and scanning them would pause decisions
             host, port = listener.getsockname()[:2]
             log.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
-            await together(server.serve([listener]), drop_stragglers(server.server_state.connections), *node.jobs())
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(job) for job in (timeouts.run(), *node.jobs())]
+                await server.serve([listener])
+                for task in tasks:
+                    task.cancel()
+        except BaseExceptionGroup as errors:
+            raise first_cause(errors) from None
         finally:
             await node.stop()
 

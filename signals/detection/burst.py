@@ -10,6 +10,7 @@ from ..arrays import Complex64Array, FloatArray, IntArray
 from ..tuner import Band, Tuner
 
 BLOCK = 32  # samples per power measurement
+MAX_UPSAMPLING = 16
 
 CUT_SHORT = "cut by a gap"
 OVERLAP = "overlaps another transmission"
@@ -50,6 +51,23 @@ class Burst(Struct, array_like=True, gc=False):
             lead=round(self.lead / tuner.stretch),
             extent=round(self.extent / tuner.stretch),
             carrier=(self.carrier + tuner.shift) * tuner.stretch,
+        )
+
+    def upsampled_to(self, wanted: Band) -> "Burst":
+        """The same burst at the wanted rate, if that is higher, but not by so much that it is another kind of radio."""
+        factor = (wanted.rate_hz or nan) / (self.band.rate_hz or nan)
+        if self.band.same_rate(wanted) or not 1 < factor <= MAX_UPSAMPLING:
+            return self
+        import soxr
+
+        pairs = np.ascontiguousarray(self.samples).view(np.float32).reshape(-1, 2)
+        return replace(
+            self,
+            samples=np.ascontiguousarray(soxr.resample(pairs, 1, factor)).view(np.complex64).ravel(),
+            band=Band(wanted.rate_hz, self.band.centre_hz),
+            lead=round(self.lead * factor),
+            extent=round(self.extent * factor),
+            carrier=self.carrier / factor,
         )
 
 

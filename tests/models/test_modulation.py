@@ -19,7 +19,7 @@ def sent(name, count, snr_db=15, **options):
 
 
 def names(bursts):
-    return [own["modulation"] for own in MODEL.analyse([burst.samples for burst in bursts])]
+    return [result.modulation for result in MODEL.analyse([burst.samples for burst in bursts])]
 
 
 @pytest.mark.parametrize("name", [*CLASSES, "noise"])
@@ -39,8 +39,8 @@ def test_level_and_carrier_change_only_the_carrier(decades, shift):
     (result,) = MODEL.analyse(
         [(burst.samples * 10**decades * np.exp(2j * np.pi * shift * np.arange(4096))).astype("c8")]
     )
-    assert (result["modulation"], result["symbol_rate"]) == ("qpsk", pytest.approx(1 / burst.sps, rel=0.002))
-    assert (result["carrier"] - burst.carrier - shift + 0.5) % 1 == pytest.approx(0.5, abs=1e-4)
+    assert (result.modulation, result.symbol_rate) == ("qpsk", pytest.approx(1 / burst.sps, rel=0.002))
+    assert (result.carrier - burst.carrier - shift + 0.5) % 1 == pytest.approx(0.5, abs=1e-4)
 
 
 @given(st.integers(0, 7000), st.sampled_from([0, 1, 2, 50, 10_000]))
@@ -48,7 +48,7 @@ def test_degenerate_bursts_give_finite_results(length, spacing):
     burst = np.zeros(length, "c8")
     burst[:: spacing or 1] = bool(spacing)
     (result,) = MODEL.analyse([burst])
-    numbers = [result[name] or 0 for name in ("carrier", "bandwidth", "symbol_rate")] + result["cyclic_frequencies"]
+    numbers = [result[name] or 0 for name in ("carrier", "bandwidth", "symbol_rate")] + result.cyclic_frequencies
     assert np.isfinite(numbers).all()
 
 

@@ -5,11 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-import orjson
 
-from ...models.decisions import Record
 from ...signals.arrays import Float32Array, IntArray
-from ..ledger import Live
+from ..state.history import Reception
 from ..store.database import Store
 from .outlines import WIDTH, alike
 
@@ -23,73 +21,56 @@ RANKS = {"undecided": UNDECIDED, "unknown": UNKNOWN, "known": KNOWN}
 
 _FACTS = [("id", "<i8"), ("transmission", "<i8"), ("began", "<f8"), ("length", "<f4"), ("rank", "u1")]
 _FACTS += [(name, "<u4") for name in ("source", "nearest", "claimed_id")]  # as checksums
-HEARING = np.dtype([*_FACTS, ("outline", "<f2", WIDTH)])
-
-# Of a transmission's hearings, the most telling one is shown, and names the sources of all.
-_MEMBERS = "FROM decisions WHERE id IN (SELECT id FROM hearings WHERE transmission = ?1 UNION ALL SELECT ?1)"
-_BEST = f"(SELECT id {_MEMBERS} ORDER BY mismatch DESC, decision != 'known', decision != 'unknown', id LIMIT 1)"
-_SOURCES = f"json((SELECT json_group_array(source) {_MEMBERS}))"
-_SHOW_BEST = (
-    f"UPDATE decisions SET repeat = 1 WHERE id IN (SELECT id {_MEMBERS} AND NOT repeat)",
-    f"""UPDATE decisions SET repeat = 0, record = CAST(json_set(CAST(record AS TEXT), '$.sources', {_SOURCES}) AS BLOB)
-    WHERE id = {_BEST}""",
-)
+DESCRIPTION = np.dtype([*_FACTS, ("outline", "<f2", WIDTH)])
 
 
 class Transmissions:
-    """Hearings are matched from the store, so a copy that comes late, after an outage or a restart, is matched too."""
+    """Receptions are matched from the store, so a copy that comes late, after an outage or a restart, is matched too."""
 
     def __init__(self, store: Store) -> None:
-        self._db = store.db
+        self._store = store
 
-    def match(self, bursts: Sequence[Live], outlines: Float32Array) -> Callable[[], None]:
-        """Join each burst to an earlier hearing, if it has one. The bursts are numbered, in order of time.
+    def match(self, receptions: Sequence[Reception], outlines: Float32Array) -> Callable[[], None]:
+        """Join each reception to an earlier one, if it has one. They are numbered, in order of time.
 
         Returns what stores the result, after their decisions and in the same transaction.
         """
-        new, records = _hearings(bursts, outlines), {burst.record["id"]: burst.record for burst in bursts}
+        new, decisions = _described(receptions, outlines), {each.decision.id: each.decision for each in receptions}
         for start, stop in _close_in_time(new["began"]):
             low, high = new["began"][start] - 2 * SAME_TIME_S, new["began"][stop - 1] + 2 * SAME_TIME_S
             near = np.concatenate([self._stored(low, high), new[np.searchsorted(new["began"], low) : stop]])
-            own = len(near) - (stop - start)
-            for row, first, same, better in _joins(near, own):
-                burst = bursts[start + row - own]
-                burst.record["transmission"] = new["transmission"][start + row - own] = first
-                burst.news = better
+            earlier = len(near) - (stop - start)
+            for row, first, same, better in _joins(near, earlier):
+                reception = receptions[start + row - earlier]
+                reception.decision.transmission = new["transmission"][start + row - earlier] = first
+                reception.news = better
                 if same is not None:
-                    burst.copy_of = records.get(same) or self._record(same)
+                    reception.copy_of = decisions.get(same) or self._store.decisions.get(same)
         return lambda: self._save(new)
 
     def _stored(self, low: float, high: float) -> np.ndarray:
-        found = self._db.execute("SELECT hearing FROM hearings WHERE began BETWEEN ? AND ?", (low, high))
-        return np.frombuffer(b"".join([own for (own,) in found]), HEARING)
-
-    def _record(self, decision_id: int) -> Record | None:
-        row = self._db.execute("SELECT record FROM decisions WHERE id = ?", (decision_id,)).fetchone()
-        return row and orjson.loads(row[0])
+        return np.frombuffer(b"".join(self._store.receptions.between(low, high)), DESCRIPTION)
 
     def _save(self, new: np.ndarray) -> None:
-        ids, blobs = new["id"].tolist(), new.view(f"V{HEARING.itemsize}").tolist()
-        firsts = [None if first == own else first for first, own in zip(new["transmission"].tolist(), ids, strict=True)]
+        ids, blobs = new["id"].tolist(), new.view(f"V{DESCRIPTION.itemsize}").tolist()
+        firsts = [None if first == key else first for first, key in zip(new["transmission"].tolist(), ids, strict=True)]
         rows = zip(ids, new["began"].tolist(), firsts, blobs, strict=True)
-        self._db.executemany("INSERT INTO hearings VALUES (?, ?, ?, ?)", rows)
-        for statement in _SHOW_BEST:
-            self._db.executemany(statement, [(first,) for first in set(firsts) - {None}])
+        self._store.receptions.add(rows, {first for first in firsts if first})
 
 
-def _hearings(bursts: Sequence[Live], outlines: Float32Array) -> np.ndarray:
+def _described(receptions: Sequence[Reception], outlines: Float32Array) -> np.ndarray:
     facts = [
         (
-            *(record["id"], record["id"], record["began"], burst.example.length, RANKS[record["decision"]]),
-            *(zlib.crc32((text or "").encode()) for text in (burst.source, record["nearest"], record["claimed_id"])),
+            *(decision.id, decision.id, reception.burst.began_at, reception.burst.extent, RANKS[decision.decision]),
+            *(zlib.crc32((text or "").encode()) for text in (decision.source, decision.nearest, decision.claimed_id)),
         )
-        for burst in bursts
-        for record in [burst.record]
+        for reception in receptions
+        for decision in [reception.decision]
     ]
-    hearings = np.zeros(len(bursts), HEARING)
-    hearings[[name for name, _ in _FACTS]] = np.array(facts, _FACTS)
-    hearings["outline"] = outlines.clip(-1e4, 1e4)
-    return hearings
+    described = np.zeros(len(receptions), DESCRIPTION)
+    described[[name for name, _ in _FACTS]] = np.array(facts, _FACTS)
+    described["outline"] = outlines.clip(-1e4, 1e4)
+    return described
 
 
 def _close_in_time(began: np.ndarray) -> Iterator[tuple[int, int]]:
@@ -101,11 +82,11 @@ def _close_in_time(began: np.ndarray) -> Iterator[tuple[int, int]]:
         start = stop
 
 
-def _joins(near: np.ndarray, own: int) -> Iterator[tuple[int, int, int | None, bool]]:
-    """For each row from `own` on that repeats an earlier one: the row, its transmission, the id of a hearing of that
+def _joins(near: np.ndarray, earlier: int) -> Iterator[tuple[int, int, int | None, bool]]:
+    """For each row from `earlier` on that repeats an earlier one: the row, its transmission, the id of a reception of that
     with the same verdict, and whether its verdict is the best so far. A source hears a transmission only once.
     """
-    rows, others = _pairs(near, own)
+    rows, others = _pairs(near, earlier)
     if not len(rows):
         return
     ids, firsts, sources, ranks = (near[name].tolist() for name in ("id", "transmission", "source", "rank"))
@@ -123,11 +104,11 @@ def _joins(near: np.ndarray, own: int) -> Iterator[tuple[int, int, int | None, b
             verdicts[first].setdefault(ranks[row], ids[row])
 
 
-def _pairs(near: np.ndarray, own: int) -> tuple[IntArray, IntArray]:
-    """Rows from `own` on, each with the earlier rows that may be the same transmission, nearest in time first."""
+def _pairs(near: np.ndarray, earlier: int) -> tuple[IntArray, IntArray]:
+    """Rows from `earlier` on, each with the earlier rows that may be the same transmission, nearest in time first."""
     outlines = near["outline"].astype(np.float32)
-    rows, others = np.nonzero(np.tril(alike(outlines[own:], outlines), own - 1))
-    rows += own
+    rows, others = np.nonzero(np.tril(alike(outlines[earlier:], outlines), earlier - 1))
+    rows += earlier
 
     def both(name: str) -> tuple[np.ndarray, np.ndarray]:
         column = np.ascontiguousarray(near[name])

@@ -1,0 +1,67 @@
+"""Routes for the groups of unknown bursts."""
+
+from math import isnan
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Path, Response
+from msgspec.structs import replace
+
+from ...signals.arrays import decibels, power
+from ...signals.formats.sigmf_writer import sigmf_archive
+from ..runtime.errors import NotFoundError
+from ..service import Service
+from .schemas import Json, Name, Named
+from .state import BINARY, download
+
+PREVIEW_POINTS = 256
+
+Id = Annotated[int, Path(ge=0, lt=2**63)]
+
+
+def routes(service: Service) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/unknowns")
+    async def unknowns() -> Json:
+        """Groups of unknown bursts: alerting ones first, then the largest."""
+        return Json({"groups": service.groups()})
+
+    @router.get("/unknowns/{group_id}")
+    async def unknown(group_id: Id) -> Json:
+        """One group, with the envelope and the spectrum of its latest example."""
+        summary, examples = service.group(group_id)
+        samples = np.pad(examples[-1].samples if examples else np.zeros(0, np.complex64), (0, PREVIEW_POINTS))
+        whole = samples[: len(samples) // PREVIEW_POINTS * PREVIEW_POINTS]
+        envelope = np.abs(whole[: max(PREVIEW_POINTS, len(whole) - PREVIEW_POINTS)]).reshape(PREVIEW_POINTS, -1)
+        spectra = power(np.fft.fft(whole.reshape(-1, PREVIEW_POINTS) * np.hanning(PREVIEW_POINTS)))
+        spectrum = np.fft.fftshift(spectra.mean(axis=0))
+        spectrum_db = decibels(spectrum / (spectrum.max() + 1e-30)).round(1).tolist()
+        waveform = envelope.max(axis=1).tolist()
+        return Json({**summary, "examples": len(examples), "waveform": waveform, "spectrum_db": spectrum_db})
+
+    @router.get("/unknowns/{group_id}/examples", response_class=Response, responses={200: BINARY})
+    async def examples(group_id: Id) -> Response:
+        """The group's example bursts as a SigMF archive, in the band of the latest."""
+        summary, examples = service.group(group_id)
+        if not examples:
+            raise NotFoundError("this group has no saved examples")
+        band, name = examples[-1].band, f"unknown-{group_id}"
+        usual = {
+            "snr_db": summary["snr_db"] or 0.0,
+            "carrier": (summary["carrier_offset_hz"] or 0) / (band.rate_hz or 1),
+        }
+        bursts = [replace(burst, **usual) if isnan(burst.snr_db) else burst for burst in examples if burst.band == band]
+        return download(sigmf_archive(name, bursts, band), f"{name}.sigmf")
+
+    @router.post("/unknowns/{group_id}/enrol")
+    async def enrol(group_id: Id, new: Name) -> Named:
+        """Name a group. Its emitter is known from the next burst on."""
+        return Named.of(await service.enrol_group(new.name, group_id))
+
+    @router.post("/unknowns/{group_id}/dismiss")
+    async def dismiss(group_id: Id) -> Json:
+        """End a group's alert. It goes on collecting its bursts, silently."""
+        return Json(service.dismiss(group_id))
+
+    return router

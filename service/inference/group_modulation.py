@@ -1,0 +1,51 @@
+"""Giving each unknown group its modulation and symbol rate, in the background."""
+
+import asyncio
+import contextlib
+import statistics
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+from ...models.modulation_results import UNKNOWN
+from ...models.tracking.group import Group
+from ..runtime.errors import StoreError, WorkerLostError
+from ..state.groups import Groups
+from .modulation import ModulationAnalyser
+
+EXAMPLES = 5  # vote on an established group
+IDLE_S = 0.1
+PENDING_PAUSE = 20  # times the work: most pending groups are known emitters' outliers, and come in floods
+
+
+async def describe_groups(groups: Groups, analyser: ModulationAnalyser, announce: Callable[[Group], None]) -> NoReturn:
+    """A group is described once while it is pending, and for good when it is established, which announces its alert."""
+    pending_at = 0.0
+    while True:
+        listed = groups.all()
+        if group := next((group for group in listed if group.state != "pending" and not group.described), None):
+            await _describe(group, EXAMPLES, groups, analyser)
+            group.described = True
+            announce(group)
+        elif time.monotonic() >= pending_at and (new := [group for group in listed if group.modulation is None]):
+            started = time.monotonic()
+            await _describe(max(new, key=lambda group: group.bursts), 1, groups, analyser)
+            await asyncio.sleep(0)
+            pending_at = time.monotonic() + min(1, PENDING_PAUSE * (time.monotonic() - started))
+        else:
+            await asyncio.sleep(IDLE_S)
+
+
+async def _describe(group: Group, most: int, groups: Groups, analyser: ModulationAnalyser) -> None:
+    examples, results = [], []
+    with contextlib.suppress(WorkerLostError, StoreError):
+        if examples := groups.examples(group, most):
+            results = await analyser.analyse(examples)
+    group.modulation = statistics.mode([result.modulation for result in results] or [UNKNOWN])
+    rates = [
+        (result.symbol_rate, example.band.rate_hz and round(result.symbol_rate * example.band.rate_hz, 2))
+        for example, result in zip(examples, results, strict=False)
+        if result.modulation == group.modulation and result.symbol_rate
+    ]
+    group.symbol_rate, group.symbol_rate_hz = sorted(rates)[(len(rates) - 1) // 2] if rates else (None, None)
+    groups.note_changed(group)

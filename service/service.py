@@ -1,0 +1,246 @@
+"""One running service: its pipeline, sources and state. Routes and the cluster's hub call its methods."""
+
+import asyncio
+import hashlib
+import io
+import logging
+from collections.abc import AsyncIterator, Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from msgspec import json
+
+from ..models.batch import Batch
+from ..models.bundle import Bundle
+from ..models.decisions import Decision, LiveDecision
+from ..models.modulation_results import Modulation
+from ..models.tracking.emitters import Emitter
+from ..models.tracking.group import Group
+from ..signals.detection.burst import Burst
+from ..signals.errors import InputError
+from ..signals.formats.files import naming
+from .inference.batcher import RawFormat
+from .inference.group_modulation import describe_groups
+from .inference.modulation import ModulationAnalyser
+from .ingest.sources.url import SourceUrl, unique_names
+from .ingest.supervisor import SourceSupervisor
+from .outputs.events import Events
+from .outputs.metrics import Metrics
+from .pipeline import Pipeline
+from .runtime.errors import StoreError
+from .runtime.server import Job
+from .settings import Settings
+from .state.activity import Activities
+from .state.enrolment import Enrolment
+from .state.groups import Groups
+from .state.history import History, receptions_of
+from .state.summaries import Summary, emitter_summaries, group_summary
+from .store.database import Store
+
+UPKEEP_S = 1.0
+RETIRE_S = 30.0  # requests that began on a replaced model may finish on it
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        bundle = Bundle.load(settings.model_path)
+        urls = [SourceUrl.parse(text) for text in settings.sources]
+        for url in urls:
+            url.check(bundle.band)
+        self._events, self.metrics = Events(), Metrics(self._gauges)
+        self._analyser = ModulationAnalyser(settings.checked_modulation_model(), self.metrics)
+        self._sources = [
+            SourceSupervisor(name, url, self.metrics, self.deliver, self._events)
+            for name, url in zip(unique_names(urls), urls, strict=True)
+        ]
+        self._store = store = Store(settings.data_folder)
+        self._enrolment, self._groups, self._activities = Enrolment(store), Groups(store), Activities(store)
+        self._history = History(store, self._enrolment, self._groups, self._activities, self.metrics, self._events)
+        with naming(settings.model_path), settings.model_path.open("rb") as file:
+            self._file_digest = hashlib.file_digest(file, "sha256").digest()
+        if upload := store.state.upload(self._file_digest):  # it stands until the file changes
+            bundle = Bundle.read(io.BytesIO(upload))
+        self.pipeline = Pipeline(bundle, settings.device, self.metrics)
+        self._retiring: dict[asyncio.Task[None], Pipeline] = {}
+        self._editing = asyncio.Lock()  # held by whatever changes the gallery or the model
+        self._hub = None
+        if settings.nats:
+            from .cluster.hub import Hub
+
+            self._hub = Hub(settings, store, self._history, self._enrolment, self.metrics, lambda: self.pipeline)
+
+    async def start(self) -> None:
+        if self._hub:
+            await self._hub.check()
+        try:
+            await self._move_to(self.pipeline)
+        except StoreError as error:
+            raise InputError(f"cannot write to the data folder {self._settings.data_folder}: {error}") from error
+        log.info("keeping data in %s", self._settings.data_folder)
+
+    def jobs(self) -> list[Job]:
+        describing = describe_groups(self._groups, self._analyser, self._announce)
+        return [
+            self._upkeep(),
+            describing,
+            *(part.run() for part in (self._analyser, self._hub, *self._sources) if part),
+        ]
+
+    async def stop(self) -> None:
+        await asyncio.gather(*(pipeline.stop() for pipeline in (self.pipeline, *self._retiring.values())))
+        await asyncio.get_running_loop().shutdown_default_executor()  # a checkpoint may be under way
+        self._history.save()
+        self._store.close()
+
+    @property
+    def ready(self) -> bool:
+        return self.pipeline.ready
+
+    async def swap(self, bundle: Bundle) -> None:
+        """The old model answers until the new one has passed its self-test and taken over the enrolments."""
+        async with self._editing:
+            old = self.pipeline
+            if (self._sources or self._hub) and (
+                bundle.band != old.bundle.band or bundle.profile.reads_ids != old.bundle.profile.reads_ids
+            ):
+                raise InputError("the bundle is for another rate, frequency or protocol; restart the service to use it")
+            keep = partial(self._store.state.save_upload, self._file_digest, bundle.to_bytes())
+            await self._move_to(Pipeline(bundle, self._settings.device, self.metrics), keep)
+            self._retiring[task := asyncio.create_task(old.retire(RETIRE_S))] = old
+            task.add_done_callback(self._retiring.pop)
+
+    async def _move_to(self, pipeline: Pipeline, *more: Callable[[], None]) -> None:
+        await pipeline.start()
+        try:
+            steps = [await self._enrolment.prepare(pipeline), await self._groups.prepare(pipeline), *more]
+            with self._store.transaction():
+                for step in steps:
+                    step()
+        except BaseException:
+            await pipeline.stop()
+            raise
+        self.pipeline = pipeline
+        self._history.forget_features()
+        for source in self._sources:
+            source.use(pipeline.windowing)
+        for emitter in self.emitters()["inactive"]:
+            log.warning("emitter %r is inactive: %s", emitter["name"], emitter["reason"])
+
+    async def deliver(self, source: str, batch: Batch) -> list[LiveDecision]:
+        """Decide live bursts and record them. If the model is swapped meanwhile, they are decided again."""
+        while True:
+            pipeline = self.pipeline
+            decided = await pipeline.decide(batch, counted=False)
+            if pipeline is self.pipeline:
+                self._history.number(receptions := receptions_of(source, decided))
+                self._history.enter(receptions, pipeline.gallery)()
+                return [reception.decision for reception in receptions]
+
+    def decide_raw(self, body: bytes, format: RawFormat) -> asyncio.Future[Decision]:
+        return self.pipeline.decide_raw(body, format)
+
+    def require_room_for_modulation(self) -> None:
+        self._analyser.require_room()
+
+    async def modulation(self, bursts: Sequence[Burst]) -> list[Modulation]:
+        return await self._analyser.analyse(bursts)
+
+    def decisions(self, limit: int, before: int | None, since: float | None, **equal: Any) -> list[tuple[int, bytes]]:
+        return self._history.page(limit, before, since, **equal)
+
+    def events(self, kinds: Sequence[str]) -> AsyncIterator[bytes]:
+        return self._events.subscribe(kinds)
+
+    def sources(self) -> list[Summary]:
+        local = {source.name: source.summary() for source in self._sources}
+        remote = self._hub.sources() if self._hub else []
+        return [*local.values(), *(source for source in remote if source["name"] not in local)]
+
+    def model(self) -> Summary:
+        return {**self.bundle().summary(), "device": self.pipeline.device}
+
+    def bundle(self) -> Bundle:
+        """The model with this service's gallery."""
+        return self.pipeline.current_bundle()
+
+    def emitters(self) -> dict[str, list[Any]]:
+        lists = emitter_summaries(self._enrolment.listed(), self.pipeline.gallery, self._activities)
+        return {**lists, "enrolled_ids": self._history.enrolled_ids(), "mismatched_ids": self._history.mismatched_ids()}
+
+    async def enrol_bursts(self, name: str, batch: Batch) -> Emitter:
+        async with self._editing:
+            decided = await self.pipeline.decide(batch, counted=False)
+            return self._enrolment.enrol(self.pipeline, name, decided.features, batch.bursts)
+
+    async def enrol_group(self, name: str, group_id: int) -> Emitter:
+        async with self._editing:
+            self._groups.require_active(group := self._groups.find(group_id))
+            examples = partial(self._groups.hand_over, group)
+            return self._enrolment.enrol(self.pipeline, name, np.array(group.features), examples)
+
+    async def rename(self, name: str, new_name: str) -> Emitter:
+        async with self._editing:
+            return self._enrolment.rename(self.pipeline, self._enrolment.find(name), new_name)
+
+    async def remove(self, name: str) -> None:
+        async with self._editing:
+            self._enrolment.remove(self.pipeline, self._enrolment.find(name))
+
+    async def restore(self, name: str) -> Emitter:
+        async with self._editing:
+            return self._enrolment.restore(self.pipeline, self._enrolment.find(name, removed=True))
+
+    def groups(self) -> list[Summary]:
+        """Alerting ones first, then the largest."""
+        return list(map(self._summary, sorted(self._groups.all(), key=lambda g: (g.state != "alerting", -g.bursts))))
+
+    def group(self, group_id: int) -> tuple[Summary, list[Burst]]:
+        """With its examples."""
+        return self._summary(group := self._groups.find(group_id)), self._groups.examples(group)
+
+    def dismiss(self, group_id: int) -> Summary:
+        self._groups.dismiss(group := self._groups.find(group_id))
+        return self._summary(group)
+
+    def _summary(self, group: Group) -> Summary:
+        return group_summary(group, self._groups.is_active(group), self._enrolment.names)
+
+    def _announce(self, group: Group) -> None:
+        if group.state == "alerting" and self._groups.get(group.id):
+            log.warning("a stranger has appeared: unknown group %d, modulation %r", group.id, group.modulation)
+            self._events.publish("alert", [json.encode(self._summary(group))])
+
+    async def _upkeep(self) -> None:
+        while True:
+            await asyncio.sleep(UPKEEP_S)
+            try:
+                self._history.save(partial(self._store.decisions.prune, self._settings.keep_decisions))
+                await asyncio.to_thread(self._store.checkpoint)
+                async with self._editing:
+                    if drifted := self._history.drifted(self.pipeline.gallery):
+                        self._enrolment.follow(self.pipeline, drifted)
+            except StoreError as error:
+                self._history.note_failure(error)
+
+    def _gauges(self) -> dict[str, Any]:
+        lists, groups = self.emitters(), self._groups.all()
+        alerts = [group for group in groups if group.state == "alerting"]
+        return {
+            "queue_samples": self.pipeline.queued_samples,
+            "known_emitters": len(lists["emitters"]),
+            "emitters_silent": sum(emitter["silent"] for emitter in lists["emitters"]),
+            "emitters_drifted": sum(emitter["drift"] > 0.9 for emitter in lists["emitters"]),
+            "emitters_inactive": len(lists["inactive"]),
+            "unknown_groups": len(groups),
+            "alerting_groups": len(alerts),
+            "receiver_shift": self._history.receiver_shifted(),
+            "mismatched_ids": len(lists["mismatched_ids"]),
+            "store_failing": self._history.store_failing,
+            "sources": self.sources(),
+            **(self._hub.gauges() if self._hub else {}),
+            "alerts": [group for group in alerts if group.described],  # or a change of labels would alert twice
+        }

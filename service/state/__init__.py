@@ -1,0 +1,1 @@
+"""What a service remembers. Each change takes effect only once the store has committed it."""

@@ -1,0 +1,152 @@
+"""The groups of unknown bursts, with their examples."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...models.decisions import LiveDecision
+from ...models.scoring.gallery import CARRIER, Gallery
+from ...models.tracking.group import EVIDENCE, KEPT_FEATURES, Group
+from ...models.tracking.tracker import Tracker
+from ...signals.arrays import Float32Array
+from ...signals.detection.burst import Burst
+from ..pipeline import Pipeline
+from ..runtime.errors import ConflictError, NotFoundError
+from ..store.database import Store
+from ..store.examples import of_group
+
+EXAMPLES = 16  # of an established group
+REFRESH = 16  # once it has them, one burst in so many replaces the oldest
+MAX_UNSAVED_EXAMPLES = 64
+
+
+class Groups:
+    """A group whose examples do not fit the running model is inactive: it is kept as it is, for a model that fits."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._tracker = Tracker(next_id=int(store.state.number("next_group", 1)))
+        self._inactive = {group.id: group for group in store.state.groups()}
+        self._unsaved_examples: list[tuple[int, Burst]] = []
+
+    def all(self) -> list[Group]:
+        return [*self._inactive.values(), *self._tracker.groups.values()]
+
+    def get(self, group_id: int) -> Group | None:
+        return self._tracker.groups.get(group_id) or self._inactive.get(group_id)
+
+    def find(self, group_id: int) -> Group:
+        if not (group := self.get(group_id)):
+            raise NotFoundError("there is no such group")
+        return group
+
+    def is_active(self, group: Group) -> bool:
+        return group.id in self._tracker.groups
+
+    def examples(self, group: Group, most: int = -1) -> list[Burst]:
+        return self._store.examples.latest(of_group(group.id), most)
+
+    def note_known(self, emitter_id: str) -> None:
+        self._tracker.accept(emitter_id)
+
+    def note_copy(self, gallery: Gallery, features: Float32Array, decision: LiveDecision, first: LiveDecision) -> bool:
+        """Whether another sensor's reception of an unknown burst belongs in the group of the `first`."""
+        return self._tracker.note_copy(gallery, features, decision, first.group)
+
+    def note_unknown(
+        self, gallery: Gallery, features: Float32Array, decision: LiveDecision, burst: Burst, now: float
+    ) -> Group:
+        group = self._tracker.observe(gallery, features, decision, now)
+        decision.group = group.id
+        self._unsaved_examples.append((group.id, burst))
+        return group
+
+    def note_changed(self, group: Group) -> None:
+        self._tracker.changed.add(group.id)
+
+    def save(self) -> None:
+        """Call inside a transaction, after the decisions have been added."""
+        tracker, store = self._tracker, self._store
+        self._save_examples()
+        for old_id, new_id in tracker.merged:
+            store.decisions.move_to_group(old_id, new_id)
+        for group_id in tracker.changed:
+            if group := self.get(group_id):
+                store.state.save_group(group)
+            else:
+                self._delete(group_id)
+        if tracker.changed:
+            store.state.save_numbers(next_group=tracker.next_id)
+        store.after_commit(tracker.merged.clear, tracker.changed.clear, self._unsaved_examples.clear)
+
+    def shed_examples(self) -> None:
+        """While nothing can be saved, hold only the latest."""
+        del self._unsaved_examples[:-MAX_UNSAVED_EXAMPLES]
+
+    def _save_examples(self) -> None:
+        by_group: dict[int, list[Burst]] = {}
+        for group_id, burst in self._unsaved_examples:
+            by_group.setdefault(group_id, []).append(burst)
+        for group_id, bursts in by_group.items():
+            if group := self.get(group_id):
+                owner, established = of_group(group_id), group.state != "pending"
+                most = EXAMPLES if established else EVIDENCE
+                refreshing = group.bursts // REFRESH - (group.bursts - len(bursts)) // REFRESH
+                wanted = min(most, max(most - self._store.examples.count(owner), refreshing) if established else most)
+                for burst in bursts[-wanted:] if wanted else ():
+                    self._store.examples.add(owner, burst, most, vital=established)
+
+    def _delete(self, group_id: int) -> None:
+        self._store.state.delete_group(group_id)
+        self._store.examples.delete(of_group(group_id))
+
+    def dismiss(self, group: Group) -> None:
+        with self._store.transaction():
+            self._store.state.save_group(replace(group, state="dismissed"))
+        group.state = "dismissed"
+
+    def require_active(self, group: Group) -> None:
+        if not self.is_active(group):
+            raise ConflictError("this group's bursts do not fit the running model; name it under the one that heard it")
+
+    def hand_over(self, group: Group, owner: str) -> None:
+        """End a group, and leave its examples to an emitter. Call inside a transaction."""
+        self.save()
+        self._store.examples.move(of_group(group.id), owner)
+        self._delete(group.id)
+        self._store.after_commit(lambda: self._tracker.remove(group))
+
+    async def prepare(self, pipeline: Pipeline) -> Callable[[], None]:
+        """Measure the groups for another model. Returns the step that moves to it, inside a transaction, at once."""
+        model, rate_hz, measured = pipeline.windowing.model, pipeline.windowing.band.rate_hz, dict[int, Group]()
+        tried: set[int] = set()
+        # Groups keep appearing while the new engine works, so go on until none is left behind.
+        while left := [g for g in self.all() if g.model != model and g.state != "pending" and g.id not in tried]:
+            for group in left:
+                tried.add(group.id)
+                if (examples := self.examples(group)) and len(features := await pipeline.features_of(examples)):
+                    offset_hz = rate_hz and round(float(features[:, CARRIER].mean()) * rate_hz, 2)
+                    kept = deque(features, KEPT_FEATURES)
+                    measured[group.id] = replace(group, features=kept, carrier_offset_hz=offset_hz)
+
+        def updates(group: Group) -> dict[str, object]:
+            new = measured[group.id]
+            return {"model": model, "features": new.features, "carrier_offset_hz": new.carrier_offset_hz}
+
+        def move() -> None:
+            self.save()
+            for group in self.all():
+                if group.id in measured:
+                    self._store.state.save_group(replace(group, **updates(group)))
+                elif group.model != model and group.state == "pending":
+                    self._delete(group.id)
+            self._store.after_commit(moved)
+
+        def moved() -> None:
+            for group in (groups := self.all()):
+                group.turns.clear()
+                vars(group).update(updates(group) if group.id in measured else {})
+            self._tracker = Tracker([group for group in groups if group.model == model], self._tracker.next_id, model)
+            self._inactive = {g.id: g for g in groups if g.model != model and g.state != "pending"}
+
+        return move

@@ -1,0 +1,183 @@
+"""What becomes of a live decision: it is numbered, tracked, announced and stored."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import json
+from msgspec.structs import astuple
+
+from ...models.decisions import Decided, LiveDecision
+from ...models.scoring.gallery import Gallery, Template
+from ...models.tracking.drift import Follower
+from ...models.tracking.identities import Identities
+from ...signals.arrays import Float32Array
+from ...signals.detection.burst import Burst
+from ..outputs.events import Events
+from ..outputs.metrics import Metrics
+from ..runtime.errors import StoreError
+from ..store.database import Store
+from ..store.decisions import RECORD
+from .activity import Activities
+from .enrolment import Enrolment
+from .groups import Groups
+
+SHIFT_S = 600.0  # a receiver counts as shifted for this long after the last sign of it
+
+log = logging.getLogger(__name__)
+
+
+def utc(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+@dataclass(slots=True)
+class Reception:
+    """One source's copy of a transmission, on its way into the history."""
+
+    burst: Burst
+    decision: LiveDecision
+    features: Float32Array | None
+    copy_of: LiveDecision | None = None  # another sensor's reception of the same transmission, with the same verdict
+    news: bool = True  # no earlier reception had as high a priority
+
+
+def receptions_of(source: str, decided: Decided) -> list[Reception]:
+    sources = (source,)
+    return [
+        Reception(burst, LiveDecision(*astuple(decision), source=source, sources=sources), features)
+        for burst, decision, features in zip(
+            decided.bursts, decided.decisions, decided.features_by_burst(), strict=True
+        )
+    ]
+
+
+class History:
+    """Tracking and alerts go on while the database cannot be written, and what they change is saved once it can."""
+
+    def __init__(
+        self,
+        store: Store,
+        enrolment: Enrolment,
+        groups: Groups,
+        activities: Activities,
+        metrics: Metrics,
+        events: Events,
+    ) -> None:
+        self._store, self._enrolment, self._groups, self._activities = store, enrolment, groups, activities
+        self._metrics, self._events = metrics, events
+        self._next_id = store.decisions.last_id() + 1
+        self._follower, self._identities = Follower(), Identities()
+        self._shifted_at = -SHIFT_S
+        self.store_failing = False
+
+    def number(self, receptions: Sequence[Reception]) -> None:
+        for key, reception in enumerate(receptions, self._next_id):
+            reception.decision.id = reception.decision.transmission = key
+        self._next_id += len(receptions)
+
+    def enter(self, receptions: Sequence[Reception], gallery: Gallery, *more: Callable[[], None]) -> Callable[[], bool]:
+        """Track and announce what is numbered. Returns what stores it, in one transaction with `more`, if it can."""
+        started, clock, uptime = time.perf_counter(), time.time(), self._activities.uptime()
+        decisions, times = [each.decision for each in receptions], [each.burst.found_at for each in receptions]
+        stamps = {seconds: utc(seconds) for seconds in set(times)}
+        for reception, decision, seconds in zip(receptions, decisions, times, strict=True):
+            decision.time = stamps[seconds]
+            if reception.features is not None and decision.decision != "undecided":
+                self._track(gallery, reception, reception.features, min(seconds, clock), uptime)
+            self._relabel(decision)  # it may have been decided before a rename
+        texts = list(map(json.encode, decisions))
+        news = (text for text, each in zip(texts, receptions, strict=True) if each.news or each.decision.mismatch)
+        self._events.publish("decision", news)
+        self._metrics.count_decisions(decisions)
+
+        def save() -> bool:
+            if saved := self.save(lambda: self._store.decisions.add(decisions, times, texts), *more):
+                self.store_failing = False
+            self._metrics.stage("store").observe(time.perf_counter() - started)
+            self._metrics.stage("burst_to_decision").observe(max(0, time.time() - times[0]))
+            return saved
+
+        return save
+
+    def save(self, *steps: Callable[[], None]) -> bool:
+        """Run the steps and save what tracking has changed, in one transaction. Returns whether it committed."""
+        try:
+            with self._store.transaction():
+                for step in (*steps, self._groups.save, self._activities.save):
+                    step()
+        except StoreError as error:
+            self.note_failure(error)
+            self._groups.shed_examples()
+            return False
+        return True
+
+    def note_failure(self, error: StoreError) -> None:
+        if not self.store_failing:
+            log.error("the database cannot be written: %s", error)
+        self.store_failing = True
+
+    def page(
+        self, limit: int, before: int | None, since: float | None, emitter: str | None, **equal: Any
+    ) -> list[tuple[int, bytes]]:
+        """Ids and JSON of decisions, newest first, with their emitters' present names."""
+        emitter_id = emitter and self._enrolment.id_of(emitter)
+        return [
+            (key, text if key > self._enrolment.renamed_at else json.encode(self._relabel(RECORD.decode(text))))
+            for key, text in self._store.decisions.page(limit, before, since, emitter=emitter_id, **equal)
+        ]
+
+    def forget_features(self) -> None:
+        """Drop what was measured with the last model."""
+        self._follower, self._identities = Follower(), Identities()
+
+    def drifted(self, gallery: Gallery) -> dict[str, Template]:
+        return self._follower.moved(gallery, self._activities.uptime())
+
+    def receiver_shifted(self) -> bool:
+        return self._activities.uptime() - self._shifted_at < SHIFT_S
+
+    def enrolled_ids(self) -> list[str]:
+        return self._identities.enrolled()
+
+    def mismatched_ids(self) -> list[str]:
+        return self._identities.mismatched(self._activities.uptime())
+
+    def _relabel(self, decision: LiveDecision) -> LiveDecision:
+        if name := self._enrolment.names.get(decision.nearest_id or ""):
+            decision.nearest, decision.emitter = name, decision.emitter and name
+        return decision
+
+    def _track(
+        self, gallery: Gallery, reception: Reception, features: Float32Array, seen: float, uptime: float
+    ) -> None:
+        decision, first = reception.decision, reception.copy_of
+        if decision.claimed_id:
+            self._check_identity(gallery, decision, decision.claimed_id, features, uptime)
+        elif decision.emitter_id:
+            if not first:
+                self._groups.note_known(decision.emitter_id)
+                self._follower.observe(decision.emitter_id, features, uptime)
+                self._activities.note(decision.emitter_id, seen, uptime)
+        elif not (first and self._groups.note_copy(gallery, features, decision, first)):
+            group = self._groups.note_unknown(gallery, features, decision, reception.burst, seen)
+            self._shifted_at = uptime if group.state == "shifted" else self._shifted_at
+
+    def _check_identity(
+        self, gallery: Gallery, decision: LiveDecision, claimed_id: str, features: Float32Array, uptime: float
+    ) -> None:
+        """An address that the gallery lacks serves as its sender's name and id."""
+        row = self._enrolment.rows_by_name.get(claimed_id)
+        mismatch = self._identities.observe(gallery, claimed_id, features, uptime, row)
+        decision.emitter = decision.emitter_id = None
+        if mismatch is None:
+            decision.decision, decision.reason = "undecided", "its id is still being enrolled"
+            return
+        decision.nearest, decision.nearest_id = claimed_id, claimed_id if row is None else gallery.ids[row]
+        decision.decision, decision.mismatch = "unknown" if mismatch else "known", mismatch
+        if not mismatch:
+            decision.emitter, decision.emitter_id = decision.nearest, decision.nearest_id
+        self._metrics.mismatches.inc(mismatch)
