@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from . import options as opt
+from .platforms import require_unix
 
 MetricsPort = Annotated[int | None, Option(help="For /metrics, /healthz and /readyz [default: any free one]")]
 
@@ -20,6 +21,7 @@ def sensor(
     config: opt.Config = None,
 ) -> None:
     """Find bursts beside a radio, and send them to the workers."""
+    require_unix()
     from ..service.cluster.node import run_node
     from ..service.cluster.sensor import Sensor
     from ..service.settings import SensorSettings, load_settings
@@ -38,6 +40,7 @@ def worker(
     config: opt.Config = None,
 ) -> None:
     """Decide sensors' bursts, with the model of the service on the same broker."""
+    require_unix()
     from ..service.cluster.node import run_node
     from ..service.cluster.worker import Worker
     from ..service.settings import WorkerSettings, load_settings

@@ -8,6 +8,7 @@ from typer import Option
 
 from . import options as opt
 from .output import note
+from .platforms import require_unix
 
 SLOW_RATE_HZ = 3.2e6  # up to here a live source is taken to carry sensors' pulse trains
 
@@ -29,6 +30,7 @@ def serve(
     config: opt.Config = None,
 ) -> None:
     """Run the service: REST, the live page and metrics."""
+    require_unix()
     from ..service.api import app
     from ..service.settings import Settings, load_settings
 
@@ -38,6 +40,7 @@ def serve(
 
 def demo(port: Annotated[int, Option(min=0, max=65535)] = 8000) -> None:
     """Run the service on a simulated scene: four known sensors, and soon a stranger."""
+    require_unix()
     import tempfile
 
     from ..models.bundle import SHIPPED
@@ -67,7 +70,6 @@ def record(
     from ..models.scoring.gallery import checked_name
     from ..service.ingest import labellers
     from ..service.ingest.reader import Reader
-    from ..service.ingest.recorder import Labeller, Recorder
     from ..service.ingest.sources.url import SourceUrl
     from ..signals.detection.detector import Spacing
     from ..signals.detection.spacing import survey, train_spacing
@@ -75,17 +77,18 @@ def record(
     from ..signals.formats.files import open_file
     from ..signals.formats.recording import Recording
     from ..signals.tuner import Band
+    from .recorder import UNCONFIRMED, Labeller, Recorder, folder_name
 
     if label is not None and label_with:
         raise InputError("give --label or --label-with, not both")
     url = SourceUrl.parse(source)
     rate_hz = url.check(Band()).rate_hz or 0
-    labeller: Labeller = labellers.Sorter()
+    labeller: Labeller = labellers.Sorter(out)
     if label is not None:
         name = checked_name(label)
-        labeller = lambda burst, rate_hz: name  # noqa: E731
+        labeller = lambda burst: name  # noqa: E731
     elif label_with:
-        labeller = labellers.Rtl433() if label_with == "rtl_433" else lambda burst, rate_hz: burst.claimed_id
+        labeller = labellers.Rtl433() if label_with == "rtl_433" else lambda burst: burst.claimed_id
 
     if label_with == "adsb" or packets:
         spacing = Spacing(adsb=label_with == "adsb")
@@ -98,7 +101,7 @@ def record(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     reader = Reader(url, Band(), spacing)
-    recorder = Recorder(out, reader, labeller)
+    recorder = Recorder(out, reader, labeller, confirm=label_with == "rtl_433")  # many of its checksums are weak
     until, told_at, told = time.monotonic() + (math.inf if seconds is None else seconds), 0.0, ""
     try:
         while not stopping.is_set() and time.monotonic() < until and recorder.saved.total() != bursts:
@@ -111,7 +114,10 @@ def record(
                 break
     finally:
         recorder.close(bursts)
-    for own, count in sorted(recorder.saved.items()):
-        note(f"{own}: {count} bursts")
+    for sender, count in sorted(recorder.saved.items()):
+        if (out / folder_name(sender)).exists():
+            note(f"{sender}: {count} bursts")
+        else:
+            note(f"{sender}: decoded only once, so it waits in {out / UNCONFIRMED} until it is heard again")
     if not recorder.saved:
         raise InputError(reader.status.error or f"no bursts were saved; {recorder.skipped} were flawed or not decoded")

@@ -3,7 +3,10 @@
 import json
 import shutil
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
 
 import numpy as np
 
@@ -16,31 +19,46 @@ SAME_CARRIER_HZ = 5000.0
 SAME_DURATION = 1.5
 MAX_SORTED = 200
 DECODER_PAUSE_S = 0.15  # longer than the silence after which any of rtl_433's decoders gives up on a packet
+MINMAX_ABOVE_HZ = 800e6  # where rtl_433 changes to its other FSK detector
+_ID = ("model", "channel", "id")
 
 
 @dataclass
 class _Kind:
+    name: str
     carrier_hz: float
     duration: float
 
 
 class Sorter:
-    """Likely emitters, told apart by carrier and duration. Both are followed as they drift."""
+    """Likely emitters, told apart by carrier and duration. Both are followed as they drift.
 
-    def __init__(self) -> None:
+    None joins a folder of an earlier run: two sensors of one model can lie closer than one of them drifts.
+    """
+
+    def __init__(self, out: Path) -> None:
+        self._out = out
         self._kinds: list[_Kind] = []
 
-    def __call__(self, burst: Burst, rate_hz: float) -> str | None:
-        carrier_hz = burst.carrier * rate_hz
+    def __call__(self, burst: Burst) -> str | None:
+        carrier_hz = burst.carrier * (burst.band.rate_hz or 1)
         alike = [kind for kind in self._kinds if 1 / SAME_DURATION < burst.extent / kind.duration < SAME_DURATION]
         kind = min(alike, key=lambda kind: abs(kind.carrier_hz - carrier_hz), default=None)
         if kind is None or abs(kind.carrier_hz - carrier_hz) > SAME_CARRIER_HZ:
             if len(self._kinds) == MAX_SORTED:
                 return None
-            self._kinds.append(kind := _Kind(carrier_hz, burst.extent))
+            self._kinds.append(kind := _Kind(self._claim_folder(), carrier_hz, burst.extent))
         kind.carrier_hz += 0.3 * (carrier_hz - kind.carrier_hz)
         kind.duration += 0.3 * (burst.extent - kind.duration)
-        return f"unnamed-{next(row for row, other in enumerate(self._kinds) if other is kind) + 1}"
+        return kind.name
+
+    def _claim_folder(self) -> str:
+        self._out.mkdir(parents=True, exist_ok=True)
+        numbers = count(1)
+        while True:
+            with suppress(FileExistsError):
+                (folder := self._out / f"unnamed-{next(numbers)}").mkdir()
+                return folder.name
 
 
 class Rtl433:
@@ -51,11 +69,20 @@ class Rtl433:
             raise InputError("rtl_433 is not on the PATH; on Debian or Ubuntu run `apt install rtl-433`")
         self._program = program
 
-    def __call__(self, burst: Burst, rate_hz: float) -> str | None:
+    def __call__(self, burst: Burst) -> str | None:
+        rate_hz, centre_hz = burst.band.known_rate_hz, burst.band.centre_hz
         level = np.sqrt(np.quantile(power(burst.samples), 0.99)) + 1e-20
         padded = np.pad(burst.samples * np.float32(0.8 / level), int(DECODER_PAUSE_S * rate_hz))
-        command = [self._program, "-c", "0", "-s", f"{rate_hz:.0f}", "-F", "json", "-r", "cu8:-"]
-        output = subprocess.run(command, input=sample_format("cu8").encode(padded), capture_output=True, check=False)
-        packets = [json.loads(line) for line in output.stdout.splitlines() if line.startswith(b"{")]
-        names = {"-".join(str(own[key]) for key in ("model", "id") if key in own) for own in packets if "model" in own}
+        samples = sample_format("cu8").encode(padded)
+        # The frequency comes first, since above 800 MHz it resets a rate of 250k.
+        tuning = [*(["-f", f"{centre_hz:.0f}"] if centre_hz else []), "-s", f"{rate_hz:.0f}"]
+        names = self._decode(samples, tuning)
+        if not names and (centre_hz or 0) > MINMAX_ABOVE_HZ:  # that detector misses some real sensors, OOK ones too
+            names = self._decode(samples, [*tuning, "-Y", "classic"])
         return names.pop() if len(names) == 1 else None
+
+    def _decode(self, samples: bytes, options: list[str]) -> set[str]:
+        command = [self._program, "-c", "0", *options, "-F", "json", "-r", "cu8:-"]
+        output = subprocess.run(command, input=samples, capture_output=True, check=False)
+        packets = [json.loads(line) for line in output.stdout.splitlines() if line.startswith(b"{")]
+        return {"-".join(str(packet[key]) for key in _ID if key in packet) for packet in packets if "model" in packet}

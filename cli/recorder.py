@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import shutil
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -9,17 +10,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ...signals.detection.burst import Burst
-from ...signals.formats.sigmf_writer import annotation, metadata
-from ...signals.profile import bursts_from_rows
-from ...signals.tuner import Band
-from .reader import Reader
-from .sources.base import Packet
+from ..service.ingest.reader import Reader
+from ..service.ingest.sources.base import Packet
+from ..signals.detection.burst import Burst
+from ..signals.formats.sigmf_writer import annotation, metadata
+from ..signals.profile import bursts_from_rows
+from ..signals.tuner import Band
 
 BURSTS_PER_FILE = 1000  # metadata is rewritten whole, so it is kept short
 SYNC_S = 1.0
+UNCONFIRMED = ".unconfirmed"  # training passes over hidden folders
 
-Labeller = Callable[[Burst, float], str | None]
+Labeller = Callable[[Burst], str | None]
 
 
 def folder_name(label: str) -> str:
@@ -29,11 +31,10 @@ def folder_name(label: str) -> str:
 class _Take:
     """One SigMF pair that is being added to."""
 
-    def __init__(self, out: Path, label: str, band: Band) -> None:
-        folder = out / folder_name(label)
+    def __init__(self, folder: Path, label: str, band: Band) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._stem = folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}-{secrets.token_hex(2)}"
-        self._label, self.band = label, band
+        self._label, self.folder, self.band = label, folder, band
         self._pending: list[bytes] = []
         self._positions: list[int] = []
         self._length = 0
@@ -57,8 +58,9 @@ class _Take:
 
 
 class Recorder:
-    def __init__(self, out: Path, reader: Reader, labeller: Labeller) -> None:
-        self._out, self._reader, self._labeller = out, reader, labeller
+    def __init__(self, out: Path, reader: Reader, labeller: Labeller, confirm: bool = False) -> None:
+        """With `confirm`, a label's first burst waits in UNCONFIRMED until a second bears it out, in any run."""
+        self._out, self._reader, self._labeller, self._confirm = out, reader, labeller, confirm
         self._takes: dict[str, _Take] = {}
         self._sync_at = 0.0
         self.saved: Counter[str] = Counter()
@@ -81,18 +83,26 @@ class Recorder:
             take.sync()
         self._sync_at = time.monotonic() + SYNC_S
 
+    def _folder(self, label: str) -> Path:
+        folder, waiting = self._out / folder_name(label), self._out / UNCONFIRMED / folder_name(label)
+        if self._confirm and waiting.exists():
+            self._sync()
+            shutil.copytree(waiting, folder, dirs_exist_ok=True)  # a crash in a move could part a SigMF pair
+            shutil.rmtree(waiting)
+        return waiting if self._confirm and not folder.exists() else folder
+
     def _save(self, found: list[Burst] | list[Burst | Packet], band: Band, most: int | None) -> None:
         band = self._reader.wanted.filled_from(band).filled_from(self._reader.band)
         for item in found:
             if most is not None and self.saved.total() >= most:
                 return
             burst = item if isinstance(item, Burst) else bursts_from_rows(item.samples[None], band)[0]
-            if burst.flaw or not (label := self._labeller(burst, band.rate_hz or 1)):
+            if burst.flaw or not (label := self._labeller(burst)):
                 self.skipped += 1
                 continue
-            take = self._takes.get(label)
-            if take is None or take.band != band or len(take.notes) == BURSTS_PER_FILE:
+            take, folder = self._takes.get(label), self._folder(label)
+            if take is None or (take.folder, take.band) != (folder, band) or len(take.notes) == BURSTS_PER_FILE:
                 self._sync()
-                take = self._takes[label] = _Take(self._out, label, band)
+                take = self._takes[label] = _Take(folder, label, band)
             take.add(burst)
             self.saved[label] += 1
