@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from helpers import shared
+from helpers import records, shared
 
 from emitterwatch.signals.detection.adsb import frames
+from emitterwatch.signals.detection.adsb.detector import RELAYED
 from emitterwatch.signals.detection.detector import Spacing
 from emitterwatch.signals.finding import find_bursts
 from emitterwatch.signals.formats.files import open_file
@@ -23,6 +24,21 @@ def test_the_checksum_of_a_published_frame():
     assert (frames.build(np.array([0x4840D6]), bits[:, 32:88]) == bits).all()
     assert frames.address_of(bits[0]) == "4840D6"
     assert frames.syndromes(bits ^ np.eye(112, dtype=np.uint8)).any(axis=1).all()
+
+
+def test_only_a_frames_own_transmitter_claims_its_address(tmp_path):
+    headers = [17 << 3 | 5, 17 << 3 | 1, *(18 << 3 | control for control in range(8))]
+    rng = np.random.default_rng(0)
+    bits = frames.build(np.full(len(headers), 0xABCDEF), rng.integers(0, 2, (len(headers), 56)))
+    bits[:, :8], bits[:, 88:] = np.unpackbits(np.array(headers, np.uint8)[:, None], axis=1), 0
+    bits[:, 88:] = frames.syndromes(bits)
+    keyed = np.pad(frames.chips_of(bits), ((0, 0), (100, 100))).repeat(6).reshape(-1, 5).mean(axis=1)
+    samples = 0.5 * keyed + 0.005 * rng.standard_normal(2 * len(keyed)).view(complex)
+    samples.astype(np.complex64).tofile(tmp_path / "x_1090M_2400k.cf32")
+    found = records("classify", "adsb", tmp_path / "x_1090M_2400k.cf32")
+    assert [frame["claimed_id"] for frame in found] == ["ABCDEF"] * 3 + ["~ABCDEF"] + [None] * 6
+    assert [frame["reason"] == RELAYED for frame in found] == [False] * 4 + [True] * 6
+    assert {frame["decision"] for frame in found[4:]} == {"undecided"}
 
 
 def test_the_real_capture():

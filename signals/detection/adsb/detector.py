@@ -17,6 +17,7 @@ CONTRAST = 2.8  # of eight chips about the preamble's pulses to six quiet ones; 
 PAD_CHIPS = 16
 TIMINGS = np.arange(-4, 5)  # tried about each candidate
 TIMINGS_PER_CHIP = 5
+RELAYED = "sent by a ground station about other traffic"
 
 
 class AdsbDetector:
@@ -100,9 +101,10 @@ class AdsbDetector:
         snr_db = decibels((strengths * lit).sum(axis=1) / lit.sum(axis=1) / noise).tolist()
         carriers = carrier_of(phase_steps(cut)).tolist()
         places, ids = (self._origin + firsts).clip(0).tolist(), map(frames.address_of, bits[rows])
+        length, pad = self._length, self._pad
         return [
-            Burst(start, self._length, own, self._band, self._pad, self._length, snr, carrier, claimed_id=claimed_id)
-            for start, snr, carrier, own, claimed_id in zip(places, snr_db, carriers, cut, ids, strict=True)
+            Burst(start, length, iq, self._band, pad, length, snr, carrier, None if address else RELAYED, address)
+            for start, snr, carrier, iq, address in zip(places, snr_db, carriers, cut, ids, strict=True)
         ]
 
 

@@ -47,8 +47,16 @@ def build(addresses: IntArray, data: IntArray) -> IntArray:
     return bits
 
 
-def address_of(bits: BoolArray) -> str:
-    return np.packbits(bits[8:32]).tobytes().hex().upper()
+def address_of(bits: BoolArray) -> str | None:
+    """The address that the frame's transmitter claims as its own, if any.
+
+    In DF 18 the control field says whose it is. With 0 it is the sender's ICAO address. With 1 it is the sender's, from
+    another address space, and is marked with a tilde as in dump1090. With 2 to 6 a ground station is speaking of other
+    traffic (TIS-B and ADS-R), and 7 is reserved.
+    """
+    header, *address = np.packbits(bits[:32]).tobytes()
+    control = header & 7 if header >> 3 == 18 else 0
+    return None if control > 1 else "~" * control + bytes(address).hex().upper()
 
 
 def chips_of(bits: IntArray | BoolArray) -> IntArray:
