@@ -1,5 +1,6 @@
 """The doctor's checks. Each says what it found, or raises an error that says how to put things right."""
 
+import platform
 import time
 from collections import Counter
 from importlib.metadata import version
@@ -20,6 +21,7 @@ from ..signals.detection.burst import Burst
 from ..signals.detection.detector import Spacing
 from ..signals.errors import InputError, require_extra
 from ..signals.tuner import Band
+from .platforms import require_unix
 
 # Drivers for radios on USB. Some others search the network when asked for their devices.
 LOCAL_DRIVERS = ("rtlsdr", "hackrf", "airspy", "airspyhf", "bladerf", "lime", "sdrplay", "miri")
@@ -29,6 +31,11 @@ MAX_CLIPPED = 0.2
 def base_install() -> str:
     Classifier(Bundle.load(locate("demo")))
     return ", ".join(f"{name} {version(name)}" for name in ("emitterwatch", "numpy", "onnxruntime", "pyzmq"))
+
+
+def service() -> str:
+    require_unix()
+    return f"it can run on {platform.system()}"
 
 
 def training() -> str:
@@ -56,8 +63,8 @@ def radios(driver: str | None, source_url: str | None) -> str:
     devices = [device for name in ([driver] if driver else LOCAL_DRIVERS) for device in list_devices({"driver": name})]
     if not devices:
         raise InputError(
-            "SoapySDR is installed but finds none; check the cable, the radio's SoapySDR module and the USB"
-            " permissions, or name another --driver"
+            "SoapySDR is installed but finds none; check the cable and the radio's SoapySDR module, or name another"
+            " --driver. USB access needs a udev rule and its group, usually plugdev: see docs/deployment.md"
         )
     return "; ".join(f"soapy://?driver={device['driver']} ({device.get('label', 'no label')})" for device in devices)
 
@@ -83,7 +90,10 @@ def source(text: str, model: Path | None, seconds: float) -> str:
     reader.tap = count_clipped
     status, until = reader.status, time.monotonic() + seconds
     while time.monotonic() < until and status.state != "finished":
+        starting = not status.counts["samples"]
         bursts = [burst for burst in reader.poll() if isinstance(burst, Burst)]
+        if starting and status.counts["samples"]:  # a radio that is slow to open must still be timed
+            until = time.monotonic() + seconds
         if classifier and bursts:
             batch = Batch.detected(bursts, classifier.bundle.profile, band.rate_hz)
             decisions.update(record["decision"] for record in classifier.decide(batch))
@@ -96,4 +106,5 @@ def source(text: str, model: Path | None, seconds: float) -> str:
     if clipped > MAX_CLIPPED * counts["samples"]:
         raise InputError(f"{clipped / counts['samples']:.0%} of the samples are at full scale; lower the gain")
     found = "".join(f", {count} {decision}" for decision, count in decisions.items())
-    return f"{counts['samples']:,} samples, {counts['overflows']} overflows, {counts['bursts']} bursts{found}"
+    timed = f" at {status.measured_rate_hz:,.0f} S/s by the clock" if status.measured_rate_hz else ""
+    return f"{counts['samples']:,} samples{timed}, {counts['overflows']} overflows, {counts['bursts']} bursts{found}"

@@ -32,6 +32,7 @@ def _checks(model: Path | None, source: str | None, driver: str | None, seconds:
     from . import checks
 
     yield "base install", True, checks.base_install
+    yield "service", False, checks.service
     yield "training", False, checks.training
     yield "GPU", False, checks.gpu
     yield "rtl_433", False, checks.rtl_433

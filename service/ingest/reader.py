@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ...signals.arrays import Complex64Array
+from ...signals.clock import WRONG_RATE, RateMeter
 from ...signals.detection.burst import CUT_SHORT, Burst
 from ...signals.detection.detector import Spacing, require_finite
 from ...signals.errors import InputError
@@ -27,6 +28,7 @@ class Status:
     error: str | None = None  # the latest, kept after recovery
     rate_hz: float | None = None
     centre_hz: float | None = None
+    measured_rate_hz: float | None = None  # a radio's, by the clock
     details: dict[str, Any] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTERS, 0))
 
@@ -42,6 +44,7 @@ class Reader:
         self._url, self.wanted, self._spacing = url, wanted, spacing
         self._source: Source | None = None
         self._frontend: Frontend | None = None
+        self._meter: RateMeter | None = None
         self._after_break = False
         self._segment_start = 0
         self._heard_at = time.monotonic()
@@ -87,7 +90,7 @@ class Reader:
         frontend, self._frontend = self._frontend, None
         bursts = self._marked(frontend.finish()) if frontend else []
         for burst in bursts if broken else ():
-            if burst.start + burst.length >= self.position - self._spacing.gap:
+            if burst.start + burst.length >= self.position - self._gap:
                 burst.flaw = CUT_SHORT
         self._after_break = broken or (self._after_break and not frontend)
         return bursts
@@ -103,6 +106,11 @@ class Reader:
             return False
         self._source = self._url.open(self.wanted)
         self._tune(self._source.band)
+        if self._url.is_radio:
+            self._meter = RateMeter(rate_hz := self.band.known_rate_hz)
+            # A radio that lacks the rate asked for runs faster, and is converted even where no model needs it.
+            if not self.wanted.rate_hz and (asked_hz := self._url.hints.band.known_rate_hz) < rate_hz:
+                self.wanted = replace(self.wanted, rate_hz=asked_hz)
         self.status.details = getattr(self._source, "details", {})
         self._heard_at = time.monotonic()
         return True
@@ -111,9 +119,16 @@ class Reader:
         self.band = band.filled_from(self.wanted)
         self.status.rate_hz, self.status.centre_hz = self.band.rate_hz, self.band.centre_hz
 
+    @property
+    def _gap(self) -> float:
+        """The longest pause within a burst, in samples as they come in."""
+        return self._spacing.gap * (self.band.rate_hz or 1) / (self.wanted.filled_from(self.band).rate_hz or 1)
+
     def _marked(self, bursts: list[Burst]) -> list[Burst]:
-        if bursts and self._after_break and bursts[0].start <= self._segment_start + self._spacing.gap:
+        if bursts and self._after_break and bursts[0].start <= self._segment_start + self._gap:
             bursts[0].flaw = CUT_SHORT
+        for burst in bursts if self._meter and self._meter.complaint else ():
+            burst.flaw = WRONG_RATE
         return bursts
 
     def _handle(self, event: Event) -> list[Burst] | list[Packet]:
@@ -129,6 +144,8 @@ class Reader:
                 counts["overflows"] += event.overflow
                 counts["lost_samples"] += event.lost
                 self.position += event.lost
+                if self._meter:
+                    self._meter.restart()
                 return bursts
             case Retune():
                 bursts = self.flush(broken=True) if event.band != self.band else []
@@ -147,6 +164,11 @@ class Reader:
         self.position += count
         self.status.counts["samples"] += count
         self.status.state, self._heard_at, self._retry_s = "running", time.monotonic(), 0.0
+        if self._meter:
+            self._meter.add(count, self._heard_at)
+            self.status.measured_rate_hz = self._meter.measured_hz
+            if complaint := self._meter.complaint:
+                self.status.state, self.status.error = "failed", complaint
 
     def _push(self, samples: Complex64Array) -> list[Burst] | list[Packet]:
         assert self._source is not None

@@ -1,18 +1,13 @@
-import os
-import re
-import shlex
 import socket
 import struct
 import subprocess
 import threading
 import time
-from pathlib import Path
 
-import httpx
 import numpy as np
 import pytest
 import zmq
-from helpers import COMMAND, ROOT, free_port, lacking, program, records, run, sensors, shared, until, verdicts
+from helpers import ROOT, free_port, lacking, program, records, run, sensors, shared, until, verdicts
 from hypothesis import given
 from hypothesis import strategies as st
 from recordings import WRITERS
@@ -28,7 +23,6 @@ from emitterwatch.signals.errors import InputError
 from emitterwatch.signals.formats.samples import sample_format
 from emitterwatch.signals.tuner import Band
 
-HERE = Path(__file__).parent
 CF32, CU8 = sample_format("cf32"), sample_format("cu8")
 RAMP = np.arange(512) - 1j * (np.arange(512) + 0.5)
 SENDERS = [0, 1, 4, 2]
@@ -123,19 +117,6 @@ def header(index):
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    """Our own SoapySDR module, and a stand-in for the dongle's library under Debian's real RTL programs."""
-    folder = tmp_path_factory.mktemp("drivers")
-    if not Path("/usr/include/SoapySDR/Device.hpp").exists():
-        lacking("libsoapysdr-dev")
-    (folder / "modules").mkdir()
-    compile_ = [program("g++"), "-std=c++17", "-shared", "-fPIC", "-o"]
-    subprocess.run([*compile_, folder / "modules/test.so", HERE / "soapy_module.cpp", "-lSoapySDR"], check=True)
-    subprocess.run([*compile_, folder / "librtlsdr.so.0", HERE / "rtlsdr_stub.cpp"], check=True)
-    return {"SOAPY_SDR_PLUGIN_PATH": str(folder / "modules"), "LD_LIBRARY_PATH": str(folder)}
-
-
-@pytest.fixture(scope="module")
 def real(tmp_path_factory):
     """A bundle of three real sensors, and a later real capture of each and of a stranger."""
     folder = tmp_path_factory.mktemp("real")
@@ -147,7 +128,7 @@ def real(tmp_path_factory):
     return folder / "model", [own[10] for own in captures]
 
 
-def test_real_captures_give_the_same_decisions_in_every_format_and_source(real, built, serve, bind, spawn, tmp_path):
+def test_real_captures_give_the_same_decisions_in_every_format_and_source(real, dongle, serve, bind, spawn, tmp_path):
     model, files = real
     expected = verdicts(records("classify", model, *files))
     assert [emitter for _, emitter in expected] == ["sensor-140", "sensor-197", "sensor-201", None]
@@ -157,7 +138,7 @@ def test_real_captures_give_the_same_decisions_in_every_format_and_source(real, 
     assert verdicts(records("classify", model, *paths.values())) == expected * len(paths)
 
     (publisher, sub), (pusher, pull), (replier, req) = bind(zmq.XPUB), bind(zmq.PUSH), bind(zmq.REP)
-    env, port = {**built, "STUB_DONGLE_FILE": str(paths["cu8"])}, free_port()
+    env, port = {**dongle, "STUB_DONGLE_FILE": str(paths["cu8"])}, free_port()
     spawn(
         program("rtl_tcp"), "-a", "127.0.0.1", "-p", port, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
@@ -252,19 +233,6 @@ def test_no_burst_spans_a_gap(bind):
     assert (reader.status.counts["lost_samples"], found[-1].start) == (2050, pytest.approx(43_584, abs=3))
 
 
-def test_a_radio_that_overflows_stalls_or_fails_recovers(built, serve, tmp_path):
-    sensors(SENDERS).tofile(tmp_path / "x")
-    faults = ("overflow", "stall", "error")
-    base = f"soapy://?driver=test&file={tmp_path}/x&gain=21.4&antenna=B"
-    service = serve(*(f"{base}&fault={fault}&name={fault}" for fault in faults), env=built)
-    assert verdicts(service.history(4, source="overflow"))[:4] == EXPECTED
-    until(lambda: service.source("overflow")["overflows"] == 1)
-    assert service.source("overflow")["details"] == {"gain_db": 21, "antenna": "B", "channel": 0}
-    for fault in faults[1:]:
-        assert verdicts(service.history(4, source=fault))[:4] == EXPECTED[:2] * 2
-        assert service.source(fault)["reopens"] >= 1
-
-
 def test_rtl_tcp_bytes_split_anywhere_and_a_server_that_goes_quiet():
     stream, commands, heard = shared("wire/rtl_tcp_stream.bin").read_bytes(), [], []
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -300,27 +268,3 @@ def test_overload_sheds_the_oldest_and_accounts_for_every_burst(serve, bind):
     decided = service.history(400 - dropped)
     assert len(decided) + dropped == 400
     assert decided[-1]["start"] > 99 * len(samples)
-
-
-def test_the_five_commands_of_the_rtl_sdr_guide(built, spawn, tmp_path):
-    program("rtl_433")
-    captures = [path for number in (140, 197) for path in sorted(shared(f"data/sl109h/sensor-{number}").iterdir())[:7]]
-    (tmp_path / "air.cu8").write_bytes(
-        b"".join(path.read_bytes() for path in sorted(captures, key=lambda path: path.name))
-    )
-    env = {**os.environ, **built, "STUB_DONGLE_FILE": str(tmp_path / "air.cu8"), "XDG_STATE_HOME": str(tmp_path)}
-    env["EMITTERWATCH_PORT"] = str(port := free_port())
-    guide = re.findall(r"^emitterwatch (.+)$", (ROOT / "docs/rtl-sdr.md").read_text(), re.M)
-    assert [line.split()[0] for line in guide] == ["doctor", "record", "train", "doctor", "serve"]
-    for line in guide[:-1]:
-        run(*shlex.split(line.replace("--bursts 100", "--bursts 14")), env=env, cwd=tmp_path)
-    spawn(COMMAND, *shlex.split(guide[-1]), env=env, cwd=tmp_path, stderr=subprocess.DEVNULL)
-
-    def names():
-        try:
-            found = httpx.get(f"http://127.0.0.1:{port}/decisions", trust_env=False).json()["decisions"]
-        except httpx.TransportError:
-            return set()
-        return {own["emitter"] for own in found}
-
-    assert until(lambda: names() >= {"Oregon-SL109H-140", "Oregon-SL109H-197"})

@@ -5,12 +5,14 @@ import os
 from ctypes import CDLL, POINTER, Structure, byref, c_bool, c_char_p, c_double, c_int, c_long, c_longlong, c_size_t
 from ctypes import c_void_p as c_handle
 from functools import cache
+from typing import Any
 
 from ....signals.errors import InputError
 
 RX = 1
 TIMEOUT, OVERFLOW, CORRUPTION = -1, -4, -3
 ENDED_ABRUPTLY = 8
+BOOL, NUMBERS = 0, (1, 2)  # types of setting
 INSTALL_HINT = (
     "SoapySDR 0.8 is not installed; on Debian or Ubuntu run"
     " `apt install --no-install-recommends libsoapysdr0.8 soapysdr0.8-module-rtlsdr` (or your radio's module),"
@@ -22,7 +24,19 @@ class _Arguments(Structure):
     _fields_ = (("size", c_size_t), ("keys", POINTER(c_char_p)), ("values", POINTER(c_char_p)))
 
 
-_CHANNEL = (c_handle, c_int, c_size_t)
+class _Range(Structure):
+    _fields_ = (("low", c_double), ("high", c_double), ("step", c_double))
+
+
+class _Setting(Structure):
+    _fields_ = (
+        *((name, c_char_p) for name in ("key", "default", "name", "description", "units")),
+        *(("type", c_int), ("range", _Range), ("count", c_size_t)),
+        *((name, POINTER(c_char_p)) for name in ("choices", "choice_names")),
+    )
+
+
+_CHANNEL, _LENGTH = (c_handle, c_int, c_size_t), POINTER(c_size_t)
 _SIGNATURES = {
     "enumerateStrArgs": (POINTER(_Arguments), c_char_p, POINTER(c_size_t)),
     "makeStrArgs": (c_handle, c_char_p),
@@ -31,6 +45,18 @@ _SIGNATURES = {
     "getNumChannels": (c_size_t, c_handle, c_int),
     "setSampleRate": (c_int, *_CHANNEL, c_double),
     "getSampleRate": (c_double, *_CHANNEL),
+    "getSampleRateRange": (POINTER(_Range), *_CHANNEL, _LENGTH),
+    "getFrequencyRange": (POINTER(_Range), *_CHANNEL, _LENGTH),
+    "setFrequencyCorrection": (c_int, *_CHANNEL, c_double),
+    "getFrequencyCorrection": (c_double, *_CHANNEL),
+    "getSettingInfo": (POINTER(_Setting), c_handle, _LENGTH),
+    "getStreamArgsInfo": (POINTER(_Setting), *_CHANNEL, _LENGTH),
+    "writeSetting": (c_int, c_handle, c_char_p, c_char_p),
+    "readSetting": (c_char_p, c_handle, c_char_p),
+    "listGains": (POINTER(c_char_p), *_CHANNEL, _LENGTH),
+    "getGainElementRange": (_Range, *_CHANNEL, c_char_p),
+    "setGainElement": (c_int, *_CHANNEL, c_char_p, c_double),
+    "getGainElement": (c_double, *_CHANNEL, c_char_p),
     "setFrequency": (c_int, *_CHANNEL, c_double, c_handle),
     "getFrequency": (c_double, *_CHANNEL),
     "setGainMode": (c_int, *_CHANNEL, c_bool),
@@ -60,11 +86,21 @@ def library() -> CDLL:
     for function, (result, *arguments) in _SIGNATURES.items():
         entry = getattr(loaded, f"SoapySDRDevice_{function}")
         entry.restype, entry.argtypes = result, arguments
+    loaded.SoapySDRKwargs_fromString.restype = _Arguments
     return loaded
 
 
 def markup(arguments: dict[str, str]) -> bytes:
     return ",".join(f"{key}={value}" for key, value in arguments.items()).encode()
+
+
+def free_list(items: Any, length: c_size_t) -> None:
+    if isinstance(items, POINTER(_Setting)):
+        library().SoapySDRArgInfoList_clear(items, length)
+    elif isinstance(items, POINTER(c_char_p)):
+        library().SoapySDRStrings_clear(byref(items), length)
+    else:
+        library().SoapySDR_free(items)
 
 
 def list_devices(arguments: dict[str, str]) -> list[dict[str, str]]:

@@ -22,11 +22,15 @@ _SCHEMES: dict[str, tuple[str, set[str] | None]] = {
 }
 _FLAGS = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 MAX_NAME = 64
-_CREDENTIALS = re.compile(r"(://)[^/?&]*@")
-_SECRET_OPTION = re.compile(r"([?&][^=&]*(?:pass|pwd|secret|token|auth|api_?key)[^=&]*=)[^&]*", re.IGNORECASE)
+_SECRET_KEY = re.compile(r"pass|pwd|secret|token|auth|credential|.key", re.IGNORECASE)
+_CREDENTIALS = re.compile(r"^(.*?://|(?=.*:.*@)).*@", re.DOTALL)  # user@ in a URL, or user:password@ anywhere
 
 
-@dataclass(frozen=True)
+def _masked(key: str, value: str) -> str:
+    return "***" if _SECRET_KEY.search(key) else _CREDENTIALS.sub(r"\1***@", value)
+
+
+@dataclass(frozen=True, repr=False)
 class SourceUrl:
     text: str
     scheme: str
@@ -44,6 +48,10 @@ class SourceUrl:
             raise InputError("cannot read the source URL; check its host and port") from error
         if parts.scheme not in _SCHEMES:
             raise InputError("a source starts with soapy://, zmq+tcp://, rtltcp://, file: or sim:")
+        # Read on, and parts of a password would be shown as the port, a file's name or an option.
+        stray = ":" in parts.netloc and "@" in parts.path + "".join(key for key, _ in pairs)
+        if stray or (parts.password and parts.scheme == "file"):
+            raise InputError("cannot read the source URL; leave out the password before the @, which is never used")
         allowed = _SCHEMES[parts.scheme][1]
         common = {"name", "rate", "freq"}
         options = {key.lower() if allowed or key.lower() in common else key: value for key, value in pairs}
@@ -65,7 +73,22 @@ class SourceUrl:
     @property
     def shown(self) -> str:
         """The URL without its secrets."""
-        return _SECRET_OPTION.sub(r"\1***", _CREDENTIALS.sub(r"\1***@", self.text))
+        address, mark, query = self.text.partition("?")
+        options = []
+        for option in query.split("&"):
+            key, _, value = map(unquote, option.partition("="))
+            options.append(option if _masked(key, value) == value else f"{key}={_masked(key, value)}")
+        return re.sub("//[^/]*@", "//***@", address, count=1) + mark + "&".join(options)
+
+    def redact(self, text: str) -> str:
+        """A driver's words, without the secrets that it was given."""
+        for key, value in self.options.items():
+            text = text.replace(value, _masked(key, value)) if value else text
+        return text
+
+    @property
+    def is_radio(self) -> bool:
+        return self.scheme in ("soapy", "rtltcp")
 
     @property
     def hints(self) -> Hints:
