@@ -5,12 +5,18 @@ BIN := .venv/bin
 
 install: .venv/installed
 
+# The base package is all that the demo needs. The extras bring torch, which is gigabytes.
+.venv/base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --editable .
+	touch $@
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable ".[train,gpu,dev]"
-	touch $@
+	touch .venv/base $@
 
-demo: install
+demo: .venv/base
 	$(BIN)/emitterwatch demo
 
 test: install

@@ -1,6 +1,6 @@
 # Needs the NVIDIA container toolkit.
 services:
-  emitterwatch:
+  emitterwatch: &gpu
     build: {target: cuda}
     environment:
       EMITTERWATCH_DEVICE: cuda
@@ -9,3 +9,4 @@ services:
         reservations:
           devices:
             - {driver: nvidia, count: 1, capabilities: [gpu]}
+  worker: *gpu

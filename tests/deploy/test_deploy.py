@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import threading
 import tomllib
@@ -123,6 +124,49 @@ def test_compose_is_valid_and_all_it_names_exists(extra):
     addresses = "".join(path.read_text() for path in DEPLOY.rglob("prometheus.yml"))
     for name, port in re.findall(r"(\w+):(\d{4})", addresses):
         assert services[name]["ports"][0]["target"] == int(port)
+
+
+def test_the_overrides_reach_the_cluster_profile(monkeypatch):
+    monkeypatch.setenv("USB_GID", "987")
+    services = composed("-f", "deploy/compose.gpu.yml", "-f", "deploy/compose.usb.yml")
+    for role in ("emitterwatch", "worker"):
+        service = services[role]
+        assert (service["build"]["target"], service["environment"]["EMITTERWATCH_DEVICE"]) == ("cuda", "cuda")
+        assert service["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
+        assert "EMITTERWATCH_NATS_TOKEN_FILE" in service["environment"]
+    for role in ("emitterwatch", "sensor"):
+        service = services[role]
+        assert {volume["target"] for volume in service["volumes"]} >= {"/dev/bus/usb", "/data", "/secrets"}
+        assert (service["device_cgroup_rules"], service["group_add"]) == (["c 189:* rw"], ["987"])
+    assert services["sensor"]["build"]["target"] == "cpu"
+
+
+def test_the_udev_rule_the_unit_and_the_manual_agree_on_the_group():
+    (rules,), manual = DEPLOY.glob("*.rules"), (ROOT / "docs/deployment.md").read_text()
+    (group,) = re.findall(r"^SupplementaryGroups=(.+)$", (DEPLOY / "emitterwatch.service").read_text(), re.M)
+    ids = r'ATTR\{idVendor\}=="([\da-f]{4})", ATTR\{idProduct\}=="([\da-f]{4})"'
+    lines = re.findall(r"^[^#\n].*", rules.read_text(), re.M)
+    matches = [re.fullmatch(rf'SUBSYSTEM=="usb", {ids}, MODE="0660", GROUP="{group}"', line) for line in lines]
+    assert all(matches)
+    assert ("0bda", "2838") in [match.groups() for match in matches]
+    assert f"groupadd --system --force {group}" in manual
+    assert f"deploy/{rules.name}" in manual
+
+
+@pytest.mark.parametrize("target", ["demo", "install", "test", "check"])
+def test_only_the_demo_installs_without_the_extras(target, tmp_path):
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+
+    def installs():
+        plan = subprocess.check_output([program("make"), "--dry-run", target], cwd=tmp_path, text=True)
+        return re.findall(r"pip install (.+)", plan)
+
+    everything = ['--constraint constraints.txt --editable ".[train,gpu,dev]"']
+    assert installs() == (["--editable ."] if target == "demo" else everything)
+    (tmp_path / ".venv").mkdir()
+    subprocess.run([program("make"), "--touch", ".venv/base"], cwd=tmp_path, check=True)
+    assert installs() == ([] if target == "demo" else everything)
 
 
 def test_the_dockerfile_and_the_unit_name_what_exists():
