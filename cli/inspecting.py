@@ -7,29 +7,26 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from . import options as opt
-from .output import Progress, note, print_records
+from .output import note, print_records
+from .reading import each_file, passing_over
 
 if TYPE_CHECKING:
-    from ..signals.formats.names import Hints
     from ..signals.formats.recording import CutBursts, Recording
 
 BURST_COLUMNS = ("file", "start", "length", "snr_db", "carrier_offset_hz")
+_PICTURE = rb"\x89PNG|%PDF|%!PS|<\?xml|<svg|\xff\xd8\xff|II\*\x00|RIFF....WEBP"
 
-Reader = Callable[["Recording | CutBursts", Callable[[int], None]], Iterable[dict[str, Any]]]
+
+def with_file(found: Iterable[tuple[str, dict[str, Any]]]) -> Iterator[dict[str, Any]]:
+    return ({"file": name, **record} for name, record in found)
 
 
-def over_files(files: list[Path], hints: "Hints", read: Reader) -> Iterator[dict[str, Any]]:
-    from ..signals.formats.files import naming, open_file
+def require_place_for_plot(path: Path) -> None:
+    from ..signals.errors import require_extra
+    from ..signals.formats.writing import require_replaceable
 
-    metas = {path.with_suffix("") for path in files if path.suffix == ".sigmf-meta"}
-    for path in files:
-        if path.suffix == ".sigmf-data" and path.with_suffix("") in metas:
-            continue  # a wildcard names both halves of a pair
-        name = str(path).encode(errors="replace").decode()
-        with naming(path):
-            content = open_file(path, hints)
-            with Progress(path.name, len(content)) as progress:
-                yield from ({"file": name, **record} for record in read(content, progress.advance))
+    require_extra("train", "matplotlib")
+    require_replaceable(path, "picture", _PICTURE)
 
 
 def detect(
@@ -42,8 +39,8 @@ def detect(
     as_json: opt.AsJson = False,
 ) -> None:
     """List the bursts in recordings."""
-    from ..signals.errors import require_extra
     from ..signals.finding import describe, find_bursts
+    from ..signals.formats.files import distinct
     from ..signals.formats.names import Hints
 
     hints, adsb = Hints.typed(format, rate, freq), profile == "adsb"
@@ -52,15 +49,17 @@ def detect(
         for bursts in find_bursts(content, adsb, advance):
             yield from (describe(burst) for burst in bursts)
 
-    records: Iterable[dict[str, Any]] = over_files(files, hints, read)
-    if plot:
-        require_extra("train", "matplotlib")
-        from ..training.plots import plot_detections
+    with passing_over() as problems:
+        records: Iterable[dict[str, Any]] = with_file(each_file(files, hints, read, problems))
+        if plot:
+            require_place_for_plot(plot)
+            from ..training.plots import plot_detections
 
-        records = list(records)
-        plot_detections(files, hints, records, plot)
-    if not print_records(records, (*BURST_COLUMNS, *["claimed_id"] * adsb), as_json):
-        note("no bursts were found")
+            records = list(records)
+            if drawn := [path for path in distinct(files, hints) if str(path) not in problems.failed]:
+                plot_detections(drawn, hints, records, plot)
+        if not print_records(records, (*BURST_COLUMNS, *["claimed_id"] * adsb), as_json):
+            note("no bursts were found")
 
 
 def classify(
@@ -80,6 +79,11 @@ def classify(
 
     hints = Hints.typed(format, rate, freq)
     classifier = Classifier(Bundle.load(locate(bundle)), device.value)
-    records = over_files(files, hints, lambda content, advance: classifier.classify(content, resample, advance))
-    if not print_records(records, (*BURST_COLUMNS, "decision", "nearest", "outlier_score", "reason"), as_json):
-        note("no bursts were found")
+
+    def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator[dict[str, Any]]:
+        return classifier.classify(content, resample, advance)
+
+    with passing_over() as problems:
+        records = with_file(each_file(files, hints, read, problems, classifier.bundle.band, resample))
+        if not print_records(records, (*BURST_COLUMNS, "decision", "nearest", "outlier_score", "reason"), as_json):
+            note("no bursts were found")

@@ -1,15 +1,21 @@
 """Commands that make, measure and extend models."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from . import options as opt
 from .output import Progress, note, print_records
+from .reading import each_file, passing_over, tell
+
+if TYPE_CHECKING:
+    from ..signals.formats.recording import CutBursts, Recording
 
 LISTED_STRAYS = 20
+_REPORT = rb"(?i)\s*<!doctype html"
 
 Width = Annotated[float, Option(min=0.01, max=4, help="Of PSGRNN's layers; the paper's is 1")]
 
@@ -42,7 +48,8 @@ def simulate(
         written = write_aircraft(out, emitters, bursts, seed)
     else:
         simulator = Simulator(replace(preset_named(preset), snr_db=snr), emitter_seed, day, receiver, impairments)
-        written = write_emitters(out, simulator, emitters, bursts, seed)
+        transmitters = f"--preset {preset.lower()} --emitter-seed {emitter_seed} --impairments {impairments:g}"
+        written = write_emitters(out, simulator, emitters, bursts, seed, transmitters)
     with Progress("simulating", emitters) as progress:
         for _ in written:
             progress.advance(1)
@@ -68,37 +75,45 @@ def train(
     freq: opt.Freq = None,
 ) -> None:
     """Train a bundle. If it is interrupted, the same command resumes it."""
-    from ..signals.errors import InputError, require_extra
+    from ..signals.errors import require_extra
 
     require_extra("train", "torch", "onnxscript")
+    from ..models.overwriting import require_place_for_bundle
     from ..signals.formats.names import Hints
     from ..training.dataset import build_dataset
     from ..training.folders import Selection, find_pieces
 
-    if out.is_dir():
-        raise InputError(f"{out} is a folder; a bundle is one file, such as {out / 'model.bundle'}")
+    require_place_for_bundle(out)
     selection = Selection(opt.names(emitters), opt.names(receivers), opt.names(days))
-    pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, self_named=profile == "adsb")
-    dataset = build_dataset(pieces, adsb=profile == "adsb")
+    with passing_over() as problems:
+        pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, profile == "adsb", problems)
+        dataset = build_dataset(pieces, adsb=profile == "adsb", problems=problems)
+        tell(problems)  # now, while there is still time to stop and mend them
 
-    from ..models.network.engines import choose_device
-    from ..training.export import train_bundle
-    from ..training.loop import Run
-    from ..training.psgrnn.method import Recipe
-    from ..training.trainer import MIN_BURSTS
+        from ..models.network.engines import choose_device
+        from ..training.export import train_bundle
+        from ..training.loop import Run
+        from ..training.psgrnn.method import Recipe
+        from ..training.trainer import MIN_BURSTS
 
-    paper = Recipe(width, epochs or Recipe.epochs) if method == "psgrnn" else None
-    with Progress("training") as progress:
-        run = Run(seed, choose_device(device.value), progress=progress.update)
-        bundle = train_bundle(dataset, out, run, false_unknown_rate, paper, epochs, gallery)
-    aside = bundle.training["set_aside"]
-    for stray in aside[:LISTED_STRAYS]:
-        note(f"set aside the burst at sample {stray['start']} of {stray['file']}: {stray['reason']}")
-    offered = {name for piece in pieces for name in piece.only or piece.names} | set(dataset.names)
-    for name in sorted(offered - set(bundle.training["bursts"])):
-        note(f"left out {name}: it has fewer than {MIN_BURSTS} usable bursts; see them with `emitterwatch detect`")
-    kept = sum(bundle.training["bursts"].values())
-    note(f"wrote {out}: {len(bundle.gallery.names)} emitters from {kept} bursts, with {len(aside)} set aside")
+        paper = Recipe(width, epochs or Recipe.epochs) if method == "psgrnn" else None
+        with Progress("training") as progress:
+            run = Run(seed, choose_device(device.value), progress=progress.update)
+            bundle, replaced = train_bundle(dataset, out, run, false_unknown_rate, paper, epochs, gallery)
+        aside = bundle.training["set_aside"]
+        for stray in aside[:LISTED_STRAYS]:
+            note(f"set aside the burst at sample {stray['start']} of {stray['file']}: {stray['reason']}")
+        offered = {name for piece in pieces for name in piece.only or piece.names} | set(dataset.names)
+        for name in sorted(offered - set(bundle.training["bursts"])):
+            note(f"left out {name}: it has fewer than {MIN_BURSTS} usable bursts; see them with `emitterwatch detect`")
+        _note_replaced(out, replaced)
+        kept = sum(bundle.training["bursts"].values())
+        note(f"wrote {out}: {len(bundle.gallery.names)} emitters from {kept} bursts, with {len(aside)} set aside")
+
+
+def _note_replaced(out: Path, kept: Path | None) -> None:
+    if kept:
+        note(f"the bundle that was at {out} is kept as {kept}; its enrolments and edits are not in the new one")
 
 
 def evaluate(
@@ -119,24 +134,27 @@ def evaluate(
     from ..models.network.engines import open_engine
     from ..signals.errors import require_extra
     from ..signals.formats.names import Hints
+    from ..signals.formats.writing import require_replaceable
     from ..training import evaluation
     from ..training.dataset import build_dataset
     from ..training.folders import Selection, find_pieces
 
     if report:
         require_extra("train", "matplotlib", "jinja2")
+        require_replaceable(report, "report", _REPORT)
     model = Bundle.load(locate(bundle))
     selection = Selection(opt.names(emitters), opt.names(receivers), opt.names(days))
-    pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, model.profile.reads_ids)
-    dataset = build_dataset(pieces, model.profile, model.band)
-    result = evaluation.evaluate(open_engine(model, device.value), model.gallery, dataset)
-    figures = result.figures()
-    rows = [figures] if as_json else [{"figure": name, "value": value} for name, value in figures.items()]
-    print_records(rows, ("figure", "value"), as_json)
-    if report:
-        from ..training.report import write_report
+    with passing_over() as problems:
+        pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, model.profile.reads_ids, problems)
+        dataset = build_dataset(pieces, model.profile, model.band, problems=problems)
+        result = evaluation.evaluate(open_engine(model, device.value), model.gallery, dataset)
+        figures = result.figures()
+        rows = [figures] if as_json else [{"figure": name, "value": value} for name, value in figures.items()]
+        print_records(rows, ("figure", "value"), as_json)
+        if report:
+            from ..training.report import write_report
 
-        write_report(result, dataset, model, report)
+            write_report(result, dataset, model, report)
 
 
 def enrol(
@@ -157,24 +175,44 @@ def enrol(
     from ..models.bundle import Bundle, locate
     from ..models.classifier import Classifier
     from ..models.decisions import batches
+    from ..models.overwriting import replace_bundle, require_place_for_bundle
     from ..models.scoring.gallery import checked_name
     from ..signals.errors import InputError
-    from ..signals.formats.files import naming, open_file
     from ..signals.formats.names import Hints
+    from ..signals.formats.writing import locked
 
-    if locate(bundle) != bundle.expanduser() and not out:
+    path, name, hints = locate(bundle), checked_name(name), Hints.typed(format, rate, freq)
+    if path != bundle.expanduser() and not out:
         raise InputError("a shipped bundle is not changed in place; give --out")
-    model, name, hints = Bundle.load(locate(bundle)), checked_name(name), Hints.typed(format, rate, freq)
-    if name in model.gallery.names and not replace:
-        raise InputError(f"the bundle already has an emitter called {name!r}; give --replace to enrol it afresh")
-    classifier, rows = Classifier(model), []
-    for path in files:
-        with naming(path):
-            for batch in batches(open_file(path, hints), model.profile, model.band):
-                rows += list(classifier.judge(batch))
-    gallery = model.gallery.with_emitter(name, np.array(rows))
-    dataclasses.replace(model, gallery=gallery).save(out or bundle)
-    note(f"enrolled {name} from {gallery.counts[-1]} of {len(rows)} bursts")
+
+    def load() -> Bundle:
+        loaded = Bundle.load(path)
+        if name in loaded.gallery.names and not replace:
+            raise InputError(f"the bundle already has an emitter called {name!r}; give --replace to enrol it afresh")
+        return loaded
+
+    model = load()
+    if out:
+        require_place_for_bundle(out)
+    classifier = Classifier(model)
+
+    def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> list[np.ndarray]:
+        found = batches(content, model.profile, model.band, advance=advance)
+        return [row for batch in found for row in classifier.judge(batch)]
+
+    with passing_over() as problems:
+        rows = np.array([row for _, row in each_file(files, hints, read, problems, model.band)])
+        if out and not (out.exists() and out.samefile(path)):
+            gallery = model.gallery.with_emitter(name, rows)
+            _note_replaced(out, replace_bundle(out, dataclasses.replace(model, gallery=gallery), like=path))
+        else:
+            with locked(path):
+                latest = load()  # another command may have changed it meanwhile
+                if latest.model_version != model.model_version:
+                    raise InputError(f"{path} was trained again meanwhile; enrol once more")
+                gallery = latest.gallery.with_emitter(name, rows)
+                dataclasses.replace(latest, gallery=gallery).save(path)
+        note(f"enrolled {name} from {gallery.counts[-1]} of {len(rows)} bursts")
 
 
 def experiment(

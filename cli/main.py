@@ -6,6 +6,7 @@ import sys
 import typer
 
 from . import cluster, doctor, inspecting, learning, live, modulation
+from .reading import one_line
 
 app = typer.Typer(
     help="Tell which known radio transmitter sent each burst, or that it is a stranger.",
@@ -44,7 +45,7 @@ def main() -> None:
     try:
         app()
     except (InputError, OSError) as error:
-        sys.exit(f"error: {' '.join(str(error).split())}")
+        sys.exit(f"error: {one_line(error)}")
 
 
 if __name__ == "__main__":

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from . import options as opt
-from .inspecting import BURST_COLUMNS, over_files
+from .inspecting import BURST_COLUMNS, require_place_for_plot, with_file
 from .output import Progress, note, print_records
+from .reading import each_file, passing_over
 
 SIMULATED_PER_CLASS = 1500
 
@@ -26,19 +27,20 @@ def modulation(
 ) -> None:
     """Say each burst's modulation, symbol rate and carrier."""
     from ..models.modulation import ModulationModel
-    from ..signals.errors import require_extra
     from ..signals.formats.names import Hints
 
-    hints = Hints.typed(format, rate, freq)
-    records: Iterable[dict[str, Any]] = over_files(files, hints, ModulationModel.load(model).describe)
-    if plot:
-        require_extra("train", "matplotlib")
-        from ..training.plots import plot_cyclic_spectrum
+    hints, describe = Hints.typed(format, rate, freq), ModulationModel.load(model).describe
+    with passing_over() as problems:
+        records: Iterable[dict[str, Any]] = with_file(each_file(files, hints, describe, problems))
+        if plot:
+            require_place_for_plot(plot)
+            from ..training.plots import plot_cyclic_spectrum
 
-        if records := list(records):
-            plot_cyclic_spectrum(hints, records[0], plot)
-    if not print_records(records, (*BURST_COLUMNS, "modulation", "symbol_rate", "symbol_rate_hz", "jammer"), as_json):
-        note("no bursts were found")
+            if records := list(records):
+                plot_cyclic_spectrum(hints, records[0], plot)
+        columns = (*BURST_COLUMNS, "modulation", "symbol_rate", "symbol_rate_hz", "jammer")
+        if not print_records(records, columns, as_json):
+            note("no bursts were found")
 
 
 def train_modulation(
@@ -52,9 +54,10 @@ def train_modulation(
     freq: opt.Freq = None,
 ) -> None:
     """Train a modulation model: an SVM, tuned by a particle swarm."""
-    from ..signals.errors import InputError, require_extra
+    from ..signals.errors import require_extra
 
     require_extra("train", "sklearn")
+    from ..models.overwriting import require_place_for_modulation_model
     from ..signals.formats.names import Hints
     from ..training.folders import Selection, find_pieces
     from ..training.modulation.examples import examples_of
@@ -62,14 +65,15 @@ def train_modulation(
     from ..training.modulation.labelled import labelled_bursts
     from ..training.modulation.simulated import training_bursts
 
-    if out.is_dir():
-        raise InputError(f"{out} is a folder; a model is one file, such as {out / 'modulation.svm'}")
-    if data:
-        bursts = labelled_bursts(find_pieces(data, Hints.typed(format, rate, freq), Selection()))
-    else:
-        bursts = training_bursts(SIMULATED_PER_CLASS, seed)
-    note("measuring features")
-    with Progress("searching") as progress:
-        trained = fit_model(*examples_of(bursts, seed), seed, progress=progress.update)
-    trained.save(out)
-    note(f"wrote {out}: {', '.join(trained.classes)}; {trained.training['cross_validated']:.1%} cross-validated")
+    require_place_for_modulation_model(out)
+    with passing_over() as problems:
+        if data:
+            pieces = find_pieces(data, Hints.typed(format, rate, freq), Selection(), problems=problems)
+            bursts = labelled_bursts(pieces, problems)
+        else:
+            bursts = training_bursts(SIMULATED_PER_CLASS, seed)
+        note("measuring features")
+        with Progress("searching") as progress:
+            trained = fit_model(*examples_of(bursts, seed), seed, progress=progress.update)
+        trained.save(out)
+        note(f"wrote {out}: {', '.join(trained.classes)}; {trained.training['cross_validated']:.1%} cross-validated")

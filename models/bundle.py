@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import os
 import zipfile
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
@@ -13,8 +12,10 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from ..signals.errors import InputError, TooLargeError
-from ..signals.formats.files import naming
+from ..signals.errors import InputError
+from ..signals.formats.archives import Room, open_zip, unzipped
+from ..signals.formats.problems import naming
+from ..signals.formats.writing import write_whole
 from ..signals.profile import Profile
 from ..signals.tuner import Band
 from .scoring.gallery import Gallery
@@ -22,6 +23,7 @@ from .scoring.gallery import Gallery
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "shipped"
 MAX_BYTES = 1 << 31  # unpacked; the paper's full network takes half of this
+MAX_EXPANSION = 20  # weights barely compress
 
 
 @dataclass(frozen=True)
@@ -78,38 +80,31 @@ class Bundle:
     @staticmethod
     def read(file: io.BufferedIOBase, max_bytes: int = MAX_BYTES) -> "Bundle":
         try:
-            with zipfile.ZipFile(file) as archive:
-                if sum(member.file_size for member in archive.infolist()) > max_bytes:
-                    raise TooLargeError(f"the bundle unpacks to more than {max_bytes >> 20} MiB")
-                manifest = json.loads(archive.read("manifest.json"))
+            room = Room(file.seek(0, io.SEEK_END), max_bytes, MAX_EXPANSION)
+            with open_zip(file) as archive:
+
+                def member(name: str) -> bytes:
+                    content = io.BytesIO()
+                    content.writelines(unzipped(archive, name, room))
+                    return content.getvalue()
+
+                manifest = json.loads(member("manifest.json"))
                 if manifest["format"] != FORMAT:
                     raise InputError(f"the bundle has format {manifest['format']}; upgrade emitterwatch to read it")
                 return Bundle(
                     Profile(**manifest["profile"]),
                     Band(**manifest["band"]),
                     manifest["network"],
-                    archive.read("weights.safetensors"),
-                    archive.read("model.onnx"),
-                    safetensors.numpy.load(archive.read("self_test.safetensors")),
-                    gallery_from_bytes(archive.read("gallery.safetensors")),
+                    member("weights.safetensors"),
+                    member("model.onnx"),
+                    safetensors.numpy.load(member("self_test.safetensors")),
+                    gallery_from_bytes(member("gallery.safetensors")),
                     manifest["training"],
                 )
         except InputError:
             raise
         except Exception as error:  # zipfile, json and safetensors each have their own
             raise InputError(f"the bundle is damaged, or is no bundle: {str(error)[:120]}") from error
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Replace `path` in one step, so that a crash cannot leave half a model."""
-    with naming(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{path.name}.{os.getpid()}")
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
 
 
 def locate(name: str | Path) -> Path:

@@ -1,8 +1,10 @@
 """Writers of each recording format, at 250 kS/s and 433.92 MHz. Each returns the path to give to emitterwatch."""
 
+import io
 import json
 import struct
 import tarfile
+import zipfile
 import zlib
 
 import numpy as np
@@ -26,6 +28,28 @@ def sigmf_meta(datatype="cf32_le", captures=None, annotations=(), **more):
     top = {"core:datatype": datatype, "core:version": "1.2.5", "core:sample_rate": 250e3, **more}
     captures = captures or [{"core:sample_start": 0, "core:frequency": 433.92e6}]
     return json.dumps({"global": top, "captures": captures, "annotations": annotations}).encode()
+
+
+def archive(members, mode="w", **options):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode=mode, **options) as tar:
+        for name, content in members.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as file:
+        for name, content in members.items():
+            file.writestr(zipfile.ZipInfo(name), content, method)
+    return buffer.getvalue()
+
+
+def npy_bytes(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
 
 
 def _file(name, format, wrap=lambda data: data):
@@ -68,6 +92,14 @@ def _npy(folder, samples):
     return folder / "x_433.92M_250k.npy"
 
 
+def _top_three_bytes(data):
+    return np.frombuffer(data, np.uint8).reshape(-1, 4)[:, 1:].tobytes()
+
+
+def _sigmf_zip(data):
+    return zipped({"x/": b"", "x/x.sigmf-meta": sigmf_meta("ci16_le"), "x/x.sigmf-data": data})
+
+
 _AUXI = chunk(b"auxi", bytes(32) + struct.pack("<I", 433_920_000) + bytes(128))
 _URH = "HackRF-20240101_101010-433_920MHz-250KSps"
 
@@ -79,11 +111,14 @@ WRITERS = {
     "hackrf wav": _file("HackRF_20240101_101010Z_433920kHz_IQ.wav", "cu8", lambda data: wav(data, bits=8)),
     "wav": _file("x.wav", "cs16", lambda data: wav(data, before=_AUXI, after=chunk(b"LIST", b"INFOtext"))),
     "rf64": _file("RF64.WAV", "cs16", lambda data: wav(data, after=_AUXI, rf64=True)),
+    "24-bit wav": _file("x_433.92M.wav", "cs32", lambda data: wav(_top_three_bytes(data), bits=24)),
     "float wav": _scipy_wav,
     "sdriq": _file("x.2024-01-01T10_10_10_000.sdriq", "cs16", _sdriq(16)),
     "sdriq 24": lambda folder, samples: _file("y.sdriq", "cs32", _sdriq(24))(folder, samples / 256),
     "sigmf": _sigmf,
     "sigmf archive": _packed("x.sigmf", "w", _sigmf),
     "sigmf gz": _packed("x.sigmf.gz", "w:gz", _sigmf),
+    "sigmf xz": _packed("x.sigmf.xz", "w:xz", _sigmf),
+    "sigmf zip": _file("x.sigmf.zip", "cs16", _sigmf_zip),
     "npy": _npy,
 }

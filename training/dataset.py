@@ -1,9 +1,11 @@
 """Labelled bursts, windowed and in time order."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from statistics import mode
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +14,12 @@ from ..signals.detection.burst import Burst
 from ..signals.detection.detector import Spacing, require_finite
 from ..signals.detection.spacing import survey
 from ..signals.errors import InputError
-from ..signals.formats.files import naming
+from ..signals.formats.problems import STRICT, Problems, naming
 from ..signals.formats.recording import Capture, CutBursts, Recording
 from ..signals.formats.samples import sample_format
 from ..signals.frontend import scan
 from ..signals.profile import MAX_WINDOW, Profile, Windows, bursts_from_rows
-from ..signals.tuner import Band
+from ..signals.tuner import Band, Tuner
 from .profiling import SURVEYED_PER_EMITTER, cut_profile, detected_profile
 
 
@@ -83,38 +85,93 @@ class Dataset:
 
 
 def build_dataset(
-    pieces: Sequence[Piece], profile: Profile | None = None, band: Band | None = None, adsb: bool = False
+    pieces: Sequence[Piece],
+    profile: Profile | None = None,
+    band: Band | None = None,
+    adsb: bool = False,
+    problems: Problems = STRICT,
 ) -> Dataset:
     """Detect and window. Without a profile and a band, both are worked out from the pieces."""
-    if band is None:
-        band = Band()
-        for own in chain.from_iterable(piece.bands for piece in pieces):
-            band = band.filled_from(own)
+    band, usable = band or _usual_band(pieces), []
     for piece in pieces:
-        with naming(piece.origin):
-            for own in piece.bands:
-                own.require_rate_of(band)
-    profile = profile or (Profile.for_adsb(band) if adsb else _learn_profile(pieces, band))
+        with problems.attempt(piece.origin):
+            piece = _in_band(piece, band, problems)
+            if not profile:  # which is learnt from all the pieces at once
+                _require_finite(piece.content)
+            usable.append(piece)
+    problems.require(usable)
+    profile = profile or (Profile.for_adsb(band) if adsb else _learn_profile(usable, band))
 
-    parts, emitters, origins, starts, snr_db = [], [], [], [], []
-    for piece in pieces:
-        with naming(piece.origin):
-            if isinstance(piece.content, CutBursts):
-                parts += [profile.row_windows(rows) for rows in piece.content.batches()]
-                count, length = piece.content.rows.shape
-                starts += range(0, count * length, length)
-                snr_db += [np.nan] * count
-            else:
-                for bursts, names in named_bursts(piece, profile.spacing, band):
-                    emitters += names
-                    parts.append(profile.windows(bursts))
-                    starts += [burst.start for burst in bursts]
-                    snr_db += [burst.snr_db for burst in bursts]
-        origins += [piece.origin] * (len(starts) - len(origins))
-        emitters += [piece.emitter] * (len(starts) - len(emitters))
-    if not starts:
+    parts: list[_Part] = []
+    anything_read = False
+    for piece in usable:
+        with problems.attempt(piece.origin):
+            parts += list(_windowed(piece, profile, band))
+            anything_read = True
+    problems.require(anything_read)
+    if not parts:
         raise InputError("no bursts were found; look at a file with `emitterwatch detect`")
-    return Dataset(profile, band, Windows.join(parts), *map(np.array, (emitters, origins, starts, snr_db)))
+    windows, *columns = zip(*parts, strict=True)
+    return Dataset(profile, band, Windows.join(windows), *map(np.concatenate, columns))
+
+
+class _Part(NamedTuple):
+    """A batch of a data set."""
+
+    windows: Windows
+    emitters: list[str]
+    origins: list[str]
+    starts: Sequence[int]
+    snr_db: list[float]
+
+
+def _windowed(piece: Piece, profile: Profile, band: Band) -> Iterator[_Part]:
+    if isinstance(piece.content, Recording):
+        for bursts, names in named_bursts(piece, profile.spacing, band):
+            starts, snr_db = [burst.start for burst in bursts], [burst.snr_db for burst in bursts]
+            yield _Part(profile.windows(bursts), names, [piece.origin] * len(bursts), starts, snr_db)
+        return
+    done = 0
+    for rows in piece.content.batches():
+        count, starts = len(rows), range(done, done := done + rows.size, rows.shape[1])
+        yield _Part(
+            profile.row_windows(rows), [piece.emitter] * count, [piece.origin] * count, starts, [np.nan] * count
+        )
+
+
+def _usual_band(pieces: Sequence[Piece]) -> Band:
+    """The rate of most files, and the centre of most of those, so that an odd one cannot shut out the rest."""
+    bands = [Counter(piece.bands).most_common(1)[0][0] for piece in pieces]
+    usual = Band(mode([band.rate_hz for band in bands if band.rate_hz] or [None]))
+    centres = [band.centre_hz for band in bands if band.same_rate(usual) and band.centre_hz is not None]
+    return replace(usual, centre_hz=mode(centres or [None]))
+
+
+def _in_band(piece: Piece, band: Band, problems: Problems) -> Piece:
+    """What of a piece covers `band`. Cut bursts are retuned here, and recordings as they are scanned."""
+    content = piece.content
+    if isinstance(content, Recording):
+        piece = replace(piece, content=content.within(band, False, piece.origin, problems))
+        for given in dict.fromkeys(piece.bands):
+            given.require_rate_of(band)
+            Tuner(given.filled_from(band), band)
+        return piece
+    content.band.require_rate_of(band)
+    if band.centre_hz is None or content.band.centre_hz in (None, band.centre_hz):
+        return piece
+    tuner = Tuner(content.band.filled_from(band), band)
+    _require_finite(content)
+    rows = np.concatenate([tuner.push(rows.ravel()).reshape(rows.shape) for rows in content.batches()])
+    return replace(piece, content=CutBursts(rows, tuner.band))
+
+
+def _require_finite(content: Recording | CutBursts) -> None:
+    if isinstance(content, CutBursts):
+        parts = content.batches()
+    else:
+        parts = (part for capture in content.captures if not capture.format.quantum for part in capture.chunks())
+    for part in parts:
+        require_finite(part)
 
 
 def named_bursts(piece: Piece, spacing: Spacing, band: Band) -> Iterator[tuple[list[Burst], list[str]]]:
@@ -131,9 +188,9 @@ def named_bursts(piece: Piece, spacing: Spacing, band: Band) -> Iterator[tuple[l
         return names.pop() if len(names) == 1 else None
 
     for bursts in scan(piece.content, spacing, band):
-        named = [(burst, own) for burst in bursts if (own := name(burst)) and (not piece.only or own in piece.only)]
+        named = [(burst, who) for burst in bursts if (who := name(burst)) and (not piece.only or who in piece.only)]
         if named:
-            yield [burst for burst, _ in named], [own for _, own in named]
+            yield [burst for burst, _ in named], [who for _, who in named]
 
 
 def _first_rows(content: CutBursts) -> Complex64Array:
@@ -143,10 +200,6 @@ def _first_rows(content: CutBursts) -> Complex64Array:
 def _learn_profile(pieces: Sequence[Piece], band: Band) -> Profile:
     cut = [piece.content.rows for piece in pieces if isinstance(piece.content, CutBursts)]
     if len(cut) == len(pieces) and len({rows.shape[1] for rows in cut}) == 1 and cut[0].shape[1] <= MAX_WINDOW:
-        for piece in pieces:
-            with naming(piece.origin):
-                assert isinstance(piece.content, CutBursts)
-                require_finite(_first_rows(piece.content))
         return cut_profile(cut)
 
     def captures(piece: Piece) -> list[Capture]:

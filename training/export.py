@@ -14,6 +14,7 @@ import torch
 
 from ..models.bundle import Bundle
 from ..models.network.fingerprinter import Fingerprinter, as_tensor
+from ..models.overwriting import replace_bundle
 from .dataset import Dataset
 from .default_method import ROUNDS
 from .loop import Run
@@ -69,8 +70,11 @@ def train_bundle(
     paper: Recipe | None,
     epochs: int | None,
     keep_emitters: bool,
-) -> Bundle:
-    """Train and save. Checkpoints lie beside `out` until then, under a name that only the same run would give."""
+) -> tuple[Bundle, Path | None]:
+    """Train and save. Also returns where the bundle that was at `out` is kept, if it held enrolments or edits.
+
+    Checkpoints lie beside `out` until then, under a name that only the same run would give.
+    """
     identity = hashlib.sha256(np.ascontiguousarray(data.windows.samples).data)
     identity.update(repr((data.emitters.tolist(), data.profile, run.seed, run.device, paper, epochs)).encode())
     checkpoints = out.with_name(f".{out.name}.resume")
@@ -78,6 +82,6 @@ def train_bundle(
     bundle = to_bundle(train(data, run, false_unknown_rate, paper, epochs or ROUNDS))
     if not keep_emitters:
         bundle = replace(bundle, gallery=bundle.gallery.keeping([False] * len(bundle.gallery.names)))
-    bundle.save(out)
+    kept = replace_bundle(out, bundle)
     shutil.rmtree(checkpoints, ignore_errors=True)
-    return bundle
+    return bundle, kept

@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 
 from ..signals.errors import InputError, require_extra
+from ..signals.formats.problems import readable
 from ..signals.formats.recording import CutBursts
 from ..signals.tuner import Band
 from .dataset import Piece
 
 PICKLE_SUFFIXES = (".pkl", ".pickle")
+# How each protocol begins a dictionary.
+_PICKLED = re.compile(rb"\(dp\d\n|(\x80[\x02\x03])?\}q[\x00\x01][(UX]|\x80[\x04\x05]\x95.{8}\}\x94", re.DOTALL)
 WISIG_BAND = Band(25e6, 2462e6)
 RADIOML_FRAMES = 256  # of each class and SNR in the 2018 set, which is 21 GB whole
 # The order of the one-hot labels. The classes.txt that comes with the set is wrong.
@@ -51,6 +54,14 @@ def _complex(pairs: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(pairs, np.float32).view(np.complex64)[..., 0]
 
 
+def is_pickle(path: Path) -> bool:
+    """RadioML 2016 also comes as .dat, like raw samples."""
+    if path.suffix.lower() != ".dat":
+        return path.suffix.lower() in PICKLE_SUFFIXES
+    with path.open("rb") as file:
+        return bool(_PICKLED.match(file.read(16)))
+
+
 def pickled_pieces(path: Path) -> list[Piece]:
     try:
         with path.open("rb") as file:
@@ -64,7 +75,7 @@ def pickled_pieces(path: Path) -> list[Piece]:
 def _pieces(content: dict[Any, Any], path: Path) -> Iterator[Piece]:
     def wisig(emitter: str, pairs: np.ndarray, day: str, receiver: str) -> list[Piece]:
         rows = [CutBursts(_complex(pairs), WISIG_BAND)] if len(pairs) else []
-        return [Piece(str(emitter), str(path), own, str(day), str(receiver)) for own in rows]
+        return [Piece(str(emitter), readable(path), cut, str(day), str(receiver)) for cut in rows]
 
     if "tx_list" in content:
         forms = list(content["equalized_list"])
@@ -79,7 +90,8 @@ def _pieces(content: dict[Any, Any], path: Path) -> Iterator[Piece]:
             yield from wisig(emitter, pairs, named[1] if named else "", named[2] if named else "")
     else:
         for (modulation, snr_db), frames in sorted(content.items()):
-            yield Piece(modulation, f"{path} at {snr_db} dB", CutBursts(_complex(frames.swapaxes(1, 2)), Band()))
+            name = modulation.decode() if isinstance(modulation, bytes) else str(modulation)
+            yield Piece(name, f"{readable(path)} at {snr_db} dB", CutBursts(_complex(frames.swapaxes(1, 2)), Band()))
 
 
 def radioml_2018_pieces(path: Path) -> list[Piece] | None:
@@ -98,7 +110,7 @@ def radioml_2018_pieces(path: Path) -> list[Piece] | None:
         return [
             Piece(
                 RADIOML_2018[classes[start]],
-                f"{path} at {snr_db[start]} dB",
+                f"{readable(path)} at {snr_db[start]} dB",
                 CutBursts(_complex(file["X"][start : min(stop, start + RADIOML_FRAMES)]), Band()),
             )
             for start, stop in zip(starts, [*starts[1:], len(classes)], strict=True)

@@ -1,71 +1,92 @@
 """Choosing the reader for a file."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
-
-import numpy as np
 
 from ..arrays import ByteArray
 from ..errors import InputError
 from . import matlab, npy, wav
 from .archives import members
 from .gnuradio_meta import is_meta, read_meta
-from .names import RAW_SUFFIXES, Hints, hints_from_name, suffix_of
+from .mapping import map_file
+from .names import PLAIN_SUFFIXES, RAW_SUFFIXES, Hints, hints_from_name, suffix_of
+from .problems import naming as naming
 from .recording import Capture, CutBursts, Recording
 from .samples import sample_format
 from .sdriq import read_sdriq
-from .sigmf_reader import read_sigmf
+from .sigmf_reader import DATA, MAX_META_BYTES, META, Beside, Metadata, require_small
 
-Beside = Callable[[str], ByteArray | None]
-_ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".coco")
-
-
-@contextmanager
-def naming(name: object) -> Iterator[None]:
-    """Put the name of the input in front of any complaint about it."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{name}: {error}") from error
-    except OSError as error:
-        raise InputError(f"{name}: {error.strerror or error}") from error
-
-
-def map_file(path: Path) -> ByteArray:
-    if path.is_dir():
-        raise InputError("this is a folder; name the files in it")
-    return np.asarray(np.memmap(path, np.uint8, "r")) if path.stat().st_size else np.zeros(0, np.uint8)
+FOLDER_ICON = "Icon\r"  # macOS's
+MIN_META_ROOM = 4 << 20
+META_SHARE = 32  # of `most_bytes`
+_ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip", ".coco")
 
 
 def holds_samples(path: Path, given: Hints) -> bool:
-    """Whether a file found in a data folder is a recording, and not a README or the other half of a pair."""
+    """Whether a file found in a data folder is meant as a recording, unlike a README. A broken link may be."""
     name, suffix = path.name.lower(), suffix_of(path.name)
-    if name.startswith(".") or not path.is_file():
+    if name.startswith(".") or (path.exists() and not path.is_file()):
         return False
-    if suffix == ".sigmf-data":
-        return _beside(path)(path.stem + ".sigmf-meta") is None
-    if suffix in (".bin", ".raw", ".iq", ".dat") or (given.format and not suffix and not path.name.isupper()):
-        return not path.with_suffix(".sigmf-meta").exists()
-    return suffix in RAW_SUFFIXES or name.endswith(
-        (".npy", ".wav", ".sdriq", ".sigmf-meta", *_ARCHIVES, *matlab.SUFFIXES)
-    )
+    if not suffix:
+        return bool(given.format) and not path.name.isupper()
+    known = (*RAW_SUFFIXES, *PLAIN_SUFFIXES, ".npy", ".wav", ".sdriq", META, DATA, *_ARCHIVES, *matlab.SUFFIXES)
+    return name.endswith(known)
+
+
+def distinct(paths: Sequence[Path], given: Hints) -> list[Path]:
+    """One path for each recording. A wildcard or a folder also brings its other files: samples, headers and copies."""
+    listed = {_key(path): path for path in paths}
+    spare = {key for key, path in listed.items() if path.name == FOLDER_ICON}
+    spare |= {f"{key}.hdr" for key in listed}
+    for path in (path for path in paths if suffix_of(path.name) == META):
+        spare.add(_key(path.with_suffix(DATA)))
+        with suppress(InputError, OSError):  # it is reported when it is read
+            described = Metadata(map_file(path), path.stem, _beside(path))
+            if suffix_of(described.dataset) != DATA and described.read(given):
+                spare.add(_key(path.parent / described.dataset))
+    for key, path in listed.items():
+        meta = listed.get(_key(path.parent / f"{path.stem}{META}"), path)
+        if key not in spare and meta != path and _is_copy(path, meta, given):
+            spare.add(key)
+    return [path for path in paths if _key(path) not in spare] or list(paths)
+
+
+def _key(path: Path) -> str:
+    return str(path.absolute().parent / path.name.lower())
+
+
+def _is_copy(path: Path, meta: Path, given: Hints) -> bool:
+    """Whether a file that shares a SigMF recording's stem is what it was converted from, or to."""
+    try:
+        return len(open_file(path, given)) == len(open_file(meta, given))
+    except (InputError, OSError):
+        return suffix_of(path.name) in PLAIN_SUFFIXES
+
+
+@lru_cache(8)
+def _names_in(folder: Path, changed_ns: int) -> dict[str, str]:
+    """By their lower case. Without the cache, a folder would be listed again for each of its files."""
+    return {path.name.lower(): path.name for path in folder.iterdir()}
 
 
 def _beside(path: Path) -> Beside:
     def find(name: str) -> ByteArray | None:
-        other = path.with_name(name)
-        if not other.is_file() and name.lower().endswith((".sigmf-meta", ".sigmf-data")):
-            other = next((own for own in path.parent.iterdir() if own.name.lower() == name.lower()), other)
-        return map_file(other) if other.is_file() else None
+        folder = path.parent.absolute()
+        if not os.path.isfile(folder / name):  # noqa: PTH113 - pathlib's raises on a name that is too long
+            with suppress(OSError):
+                name = _names_in(folder, folder.stat().st_mtime_ns).get(name.lower(), name)
+        return map_file(folder / name) if os.path.isfile(folder / name) else None  # noqa: PTH113
 
     return find
 
 
 def open_file(path: Path, given: Hints) -> Recording | CutBursts:
-    """Map a file into memory. What the user has `given` wins over what the file says."""
-    if not path.exists() and (meta := path.with_name(f"{path.name}.sigmf-meta")).exists():
+    """Map a file into memory. What the user has `given` wins over what the file says, and that over its name."""
+    if not path.exists() and (meta := path.with_name(path.name + META)).exists():
         path = meta
     return read_bytes(path.name, map_file(path), given, _beside(path))
 
@@ -81,48 +102,76 @@ def read_bytes(
     """`beside` finds a file's companions by name. `most_bytes` bounds what an archive may unpack to."""
     if not len(data):
         raise InputError("empty: there are no samples")
-    named, suffix, stem = hints_from_name(name), suffix_of(name), name.rpartition(".")[0]
-    magic = data[:12].tobytes()
+    suffix, stem, magic = suffix_of(name), name.rpartition(".")[0], data[:12].tobytes()
+    meta_room = most_bytes // META_SHARE if most_bytes else MAX_META_BYTES
+    if suffix in (".npy", ".wav", ".sdriq") and (text := beside(stem + META)) is not None:
+        with suppress(InputError):  # these can be read without it
+            if (meta := Metadata(text, stem, beside, meta_room)).dataset == name:
+                return meta.read(given)
     if magic.startswith(npy.MAGIC) or suffix == ".npy":
-        return npy.read_npy(data, given.over(named))
+        return npy.read_npy(data, hints_from_name(name, given))
     if (magic[:4] in wav.MAGICS and magic[8:] == b"WAVE") or (suffix == ".wav" and not given.format):
-        return wav.read_wav(name, data, given, named)
+        return wav.read_wav(name, data, given)
     if suffix in matlab.SUFFIXES:
-        return matlab.read_matlab(data, given.over(named))
+        return matlab.read_matlab(name, data, given)
     if suffix == ".sdriq":
         return read_sdriq(data, given)
-    if suffix == ".sigmf-meta":
-        return read_sigmf(data, stem, beside, given)
-    if name.lower().endswith(_ARCHIVES) or data[257:262].tobytes() == b"ustar":
-        return _read_archive(members(data, most_bytes), given, named)
-    if stem and (meta := beside(f"{stem}.sigmf-meta")) is not None and suffix not in RAW_SUFFIXES:
-        return read_sigmf(meta, stem, beside, given)
+    if suffix == META:
+        return Metadata(data, stem, beside, meta_room).read(given)
+    if name.lower().endswith((*_ARCHIVES, ".zip")) or data[257:262].tobytes() == b"ustar":
+        # Metadata compresses far better than samples, so it has a limit of its own.
+        return _read_archive(name, members(data, most_bytes), given, min(meta_room, max(MIN_META_ROOM, 10 * len(data))))
+    for meta_stem in filter(None, (stem, name)):
+        if (text := beside(meta_stem + META)) is not None:
+            return _read_described(name, data, Metadata(text, meta_stem, beside, meta_room), given)
     if is_meta(data):
         return read_meta(data, None, given)
     if name and (headers := beside(f"{name}.hdr")) is not None and is_meta(headers):
         return read_meta(headers, data, given)
-    return _read_raw(data, given.over(named).over(Hints(default_format)))
+    hints = hints_from_name(name, given).over(Hints(default_format))
+    if not name and hints.format:  # a file may have been cut short, but a bare body is more likely in another format
+        sample_format(hints.format).count(len(data))
+    return _read_raw(data, hints)
 
 
 def _read_raw(data: ByteArray, hints: Hints) -> Recording:
     if hints.format is None:
         raise InputError("the sample format is not known; give it as cu8, cs8, cs16 or cf32 (--format, or ?format=)")
-    format = sample_format(hints.format)
-    format.count(len(data))
-    return Recording([Capture(data, format, hints.band)])
+    if not len(capture := Capture(data, sample_format(hints.format), hints.band)):
+        raise InputError(f"empty: it holds less than one {hints.format} sample")
+    return Recording([capture])
 
 
-def _read_archive(files: dict[str, ByteArray], given: Hints, named: Hints) -> Recording:
+def _read_described(name: str, data: ByteArray, meta: Metadata, given: Hints) -> Recording:
+    """A raw file with SigMF metadata beside it. If that is another file's, it also holds for a copy of that one."""
+    if meta.dataset.lower() == name.lower() or not (format := given.format or RAW_SUFFIXES.get(suffix_of(name))):
+        return meta.read(given)
+    with suppress(InputError):
+        original = meta.read(replace(given, format=None))
+        if len(original) == len(data) // sample_format(format).size:
+            band = original.captures[0].band
+            given = given.over(Hints(None, band.rate_hz, band.centre_hz))
+    return _read_raw(data, hints_from_name(name, given))
+
+
+def _read_archive(name: str, files: dict[str, ByteArray], given: Hints, meta_room: int) -> Recording:
     """The archive's SigMF recordings one after another, or the one file of a URH .coco."""
-    metas = [PurePosixPath(name) for name in files if suffix_of(name) == ".sigmf-meta" and "/._" not in f"/{name}"]
-    if not metas and len(files) == 1 and len(data := next(iter(files.values()))):
-        return _read_raw(data, given.over(hints_from_name(next(iter(files)))).over(named).over(Hints("cf32")))
+    by_path = {PurePosixPath(member): data for member, data in files.items() if "/._" not in f"/{member}"}
+    metas = [path for path in by_path if suffix_of(path.name) == META]
+    if not metas and len(by_path) == 1:
+        ((path, data),) = by_path.items()
+        hints = hints_from_name(name, hints_from_name(path.name, given))
+        return _read_raw(data, hints if name.lower().endswith(".zip") else hints.over(Hints("cf32")))
     if not metas:
         raise InputError("the archive holds no SigMF recording")
-    by_path = {PurePosixPath(name): data for name, data in files.items()}
-    captures, labels, done = [], [], 0
-    for meta in metas:
-        part = read_sigmf(by_path[meta], meta.stem, lambda name, meta=meta: by_path.get(meta.parent / name), given)
+    require_small(sum(len(by_path[path]) for path in metas), meta_room)
+    captures, labels, done, datasets = [], [], 0, set()
+    for path in metas:
+        meta = Metadata(by_path[path], path.stem, lambda name, folder=path.parent: by_path.get(folder / name))
+        if path.parent / meta.dataset in datasets:
+            raise InputError(f"two of the archive's recordings have the same samples, {meta.dataset[:100]!r}")
+        datasets.add(path.parent / meta.dataset)
+        part = meta.read(given)
         captures += [replace(capture, start=capture.start + done) for capture in part.captures]
         labels += [replace(label, start=label.start + done) for label in part.labels]
         done += len(part)

@@ -9,14 +9,14 @@ from .pmt import PmtReader
 from .recording import Capture, Recording
 from .samples import sample_format
 
-MAGIC = b"\x09\x07\x02\x00"  # a dictionary whose first key is a short symbol
+MAGICS = (b"\x09\x07\x02\x00", b"\x07\x07\x02\x00")  # a dictionary, new or old, whose first key is a short symbol
 MAX_SEGMENTS = 200_000
 _FORMATS = {0: "cs8", 1: "cs16", 2: "cs32", 5: "cf32", 6: "cf64"}
 
 
 def is_meta(data: ByteArray) -> bool:
     head = data[:149].tobytes()
-    return head.startswith(MAGIC) and b"strt" in head
+    return head.startswith(MAGICS) and b"strt" in head
 
 
 def read_meta(headers: ByteArray, detached: ByteArray | None, given: Hints) -> Recording:

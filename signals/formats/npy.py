@@ -8,16 +8,15 @@ import numpy as np
 
 from ..arrays import ByteArray
 from ..errors import InputError
+from .layouts import content_of
 from .names import Hints
-from .recording import Capture, CutBursts, Recording
-from .samples import sample_format
+from .recording import CutBursts, Recording
 
 MAGIC = b"\x93NUMPY"
 _MAX_HEADER_BYTES = 10_240
 
 
 def read_npy(data: ByteArray, hints: Hints) -> Recording | CutBursts:
-    """A complex vector is a recording, and a complex matrix one burst per row."""
     header = io.BytesIO(data[:_MAX_HEADER_BYTES].tobytes())
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -26,17 +25,11 @@ def read_npy(data: ByteArray, hints: Hints) -> Recording | CutBursts:
             shape, fortran_order, dtype = read(header)
     except Exception as error:  # NumPy parses the header as Python, so nearly anything can be raised
         raise InputError("not a readable .npy file: its header is damaged") from error
-    if dtype.kind != "c" or dtype.itemsize > 16 or len(shape) not in (1, 2):
-        raise InputError(
-            f"the array is {dtype} of shape {shape}; expected complex (samples,) or complex (bursts, samples)"
-        )
+    if dtype.hasobject or dtype.shape or not dtype.itemsize or not 1 <= len(shape) <= 4:
+        raise InputError(f"the array is {str(dtype)[:60]} of shape {shape}; expected a vector or matrix of samples")
     if min(shape) <= 0:
         raise InputError(f"the array is empty: its shape is {shape}")
     body = data[header.tell() : header.tell() + math.prod(shape) * dtype.itemsize]
     if len(body) < math.prod(shape) * dtype.itemsize:
         raise InputError(f"the .npy file is truncated: too few bytes for shape {shape}")
-    if len(shape) == 2:
-        rows = body.view(dtype).reshape(shape, order="F" if fortran_order else "C")
-        return CutBursts(rows, hints.band)
-    format = sample_format(f"cf{dtype.itemsize * 4}_{'b' if dtype.byteorder == '>' else 'l'}e")
-    return Recording([Capture(body, format, hints.band)])
+    return content_of(body.view(dtype).reshape(shape, order="F" if fortran_order else "C"), hints)

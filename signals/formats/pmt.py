@@ -20,6 +20,10 @@ class Pair(NamedTuple):
     rest: Any
 
 
+def _is_entry(value: Any) -> bool:
+    return isinstance(value, Pair) and isinstance(value.first, str)
+
+
 class PmtReader:
     """Reads values one after another. Counts and nesting come from the peer, so both are bounded."""
 
@@ -50,25 +54,26 @@ class PmtReader:
         if kind == 0x05:
             return complex(*self.unpack(">dd"))
         if kind == 0x07:
-            return Pair(self.value(depth + 1), self.value(depth + 1))
+            first = self.value(depth + 1)
+            # GNU Radio up to 3.8.2 has no tag for a dictionary, which is a list of (symbol, value) pairs.
+            if _is_entry(first) and self._data[self.position : self.position + 1] in (b"\x06", b"\x07"):
+                return self._dictionary(first, depth)
+            return Pair(first, self.value(depth + 1))
         if kind in (0x08, 0x0C):
             return [self.value(depth + 1) for _ in range(self.unpack(">I")[0])]
         if kind == 0x09:
-            return self._dictionary(depth)
+            return self._dictionary(self.value(depth + 1), depth)
         if kind == 0x0A:
             return self._uniform_vector()
         raise InputError(f"unknown PMT type 0x{kind:02x}")
 
-    def _dictionary(self, depth: int) -> dict[str, Any]:
-        entries, link = {}, 0x09
-        while link == 0x09:
-            entry = self.value(depth + 1)
-            if isinstance(entry, Pair) and isinstance(entry.first, str):
-                entries[entry.first] = entry.rest
-            link = self.take(1)[0]
+    def _dictionary(self, first: Any, depth: int) -> dict[str, Any]:
+        entries = [first]
+        while (link := self.take(1)[0]) in (0x07, 0x09):
+            entries.append(self.value(depth + 1))
         if link != 0x06:
             raise InputError("a PMT dictionary is not closed")
-        return entries
+        return dict(filter(_is_entry, entries))
 
     def _uniform_vector(self) -> np.ndarray:
         subtype, count, padding = self.unpack(">BIB")

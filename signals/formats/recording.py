@@ -1,14 +1,17 @@
 """What every file format is read into."""
 
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..arrays import ByteArray, Complex64Array
 from ..detection.burst import Burst
-from ..tuner import Band
+from ..errors import InputError
+from ..tuner import Band, Tuner
+from .problems import Problems
 from .samples import SampleFormat
 
 CHUNK_SAMPLES = 1 << 19
@@ -65,6 +68,31 @@ class Recording:
 
     def __len__(self) -> int:
         return sum(map(len, self.captures))
+
+    @property
+    def remarks(self) -> list[str]:
+        """What the user should know about how it was read."""
+        last = self.captures[-1]
+        extra = len(last.data) % (last.format.size * last.channels)
+        return [f"it ends within a {last.format.name} sample, whose {extra} bytes were passed over"] if extra else []
+
+    def within(self, wanted: Band, resample: bool, name: object, problems: Problems) -> "Recording":
+        """Without the captures that cannot be brought to `wanted`. If none can, that is left for its reader to say."""
+        bands = Counter(capture.band for capture in self.captures)
+        refusals: dict[Band, InputError] = {}
+        for band in bands if len(bands) > 1 else ():
+            try:
+                Tuner(band.filled_from(wanted), wanted)
+                if not resample:
+                    band.require_rate_of(wanted)
+            except InputError as error:
+                refusals[band] = error
+        if len(refusals) in (0, len(bands)):
+            return self
+        for band, error in refusals.items():
+            with problems.attempt(f"{name}, {bands[band]} of its {len(self.captures)} captures"):
+                raise error
+        return replace(self, captures=[capture for capture in self.captures if capture.band not in refusals])
 
 
 @dataclass(frozen=True)

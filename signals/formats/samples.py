@@ -1,7 +1,7 @@
 """Sample formats: bytes to complex64 with full scale at 1."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -59,6 +59,31 @@ class SampleFormat:
         return components.astype(self.component).tobytes()
 
 
+class _Packed24(SampleFormat):
+    """Three bytes to a component, which NumPy has no type for."""
+
+    def decode(self, data: ByteArray | bytes | memoryview) -> Complex64Array:
+        widened = np.zeros((2 * self.count(len(data)), 4), np.uint8)
+        widened[:, 1:] = np.frombuffer(data, np.uint8).reshape(-1, 3)
+        return sample_format("cs32").decode(widened.ravel())
+
+
+CS24 = _Packed24("cs24", np.dtype("V3"), 2.0**23)
+
+
+@cache
+def format_of(component: np.dtype) -> SampleFormat:
+    """The format of an array of I and Q."""
+    bits = 8 * component.itemsize
+    name = f"c{component.kind.replace('i', 's')}{bits}"
+    if component.kind == "f":
+        return SampleFormat(name, component)
+    if bits == 64:  # NumPy's default, which no converter fills
+        return SampleFormat(name, component, 2.0**31)
+    half = 2.0 ** (bits - 1)
+    return SampleFormat(name, component, half, half - 0.5 if component.kind == "u" else 0.0)
+
+
 @cache
 def sample_format(name: str) -> SampleFormat:
     """The format called cu8, cs8, cs16, cf32 and so on, or by its SigMF name such as ci16_le."""
@@ -69,7 +94,4 @@ def sample_format(name: str) -> SampleFormat:
         raise InputError(f"unknown sample format {name[:40]!r}; use cu8, cs8, cs16 or cf32")
     kind, bits = (match[1] or match[3]).replace("s", "i"), int(match[2] or match[4])
     component = np.dtype(f"{'>' if match[5] == 'b' else '<'}{kind}{bits // 8}")
-    if kind == "f":
-        return SampleFormat(name, component)
-    half = 2.0 ** (bits - 1)
-    return SampleFormat(name, component, half, half - 0.5 if kind == "u" else 0.0)
+    return replace(format_of(component), name=name)

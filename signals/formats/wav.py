@@ -5,18 +5,19 @@ import struct
 
 from ..arrays import ByteArray
 from ..errors import InputError
-from .names import Hints
+from .names import Hints, hints_from_name
 from .recording import Capture, Recording
-from .samples import sample_format
+from .samples import CS24, sample_format
 
 MAGICS = (b"RIFF", b"RF64", b"BW64")
 MAX_CHUNKS = 1000
-_FORMATS = {(1, 8): "cu8", (1, 16): "cs16", (1, 32): "cs32", (3, 32): "cf32", (3, 64): "cf64"}
+_NAMES = {(1, 8): "cu8", (1, 16): "cs16", (1, 32): "cs32", (3, 32): "cf32", (3, 64): "cf64"}
+_FORMATS = {(1, 24): CS24, **{layout: sample_format(name) for layout, name in _NAMES.items()}}
 _AFTER_DATA = (b"LIST", b"auxi", b"JUNK", b"id3 ", b"ID3 ", b"cue ", b"bext", b"iXML", b"PEAK", b"fact")
 _EXTENSIBLE = 0xFFFE
 
 
-def read_wav(name: str, data: ByteArray, given: Hints, named: Hints) -> Recording:
+def read_wav(name: str, data: ByteArray, given: Hints) -> Recording:
     chunks: dict[bytes, ByteArray] = {}
     position = 12
     for _ in range(MAX_CHUNKS):
@@ -39,13 +40,13 @@ def read_wav(name: str, data: ByteArray, given: Hints, named: Hints) -> Recordin
     if channels != 2 or re.search(r"_AF\.wav$", name, re.I):
         raise InputError("this is audio, not IQ; record the baseband (RF or IQ) with I and Q as its two channels")
     if not given.format and (encoding, bits) not in _FORMATS:
-        raise InputError(f"{bits}-bit WAV of encoding {encoding} is not supported; use 8, 16 or 32 bits, or float")
-    format = sample_format(given.format or _FORMATS[encoding, bits])
+        raise InputError(f"{bits}-bit WAV of encoding {encoding} is not supported; use 8 to 32 bits, or float")
+    format = sample_format(given.format) if given.format else _FORMATS[encoding, bits]
     samples = chunks[b"data"][: len(chunks[b"data"]) // format.size * format.size]
     if not len(samples):
         raise InputError("empty: there are no samples")
     header = Hints(None, float(rate_hz) or None, _centre_hz(chunks.get(b"auxi", data[:0])[:65536].tobytes()))
-    capture = Capture(samples, format, given.over(header).over(named).band)
+    capture = Capture(samples, format, hints_from_name(name, given.over(header)).band)
     probe = capture.read(len(capture) // 2, len(capture) // 2 + 65536)
     if probe.real.std() > 2 * format.quantum and (probe.real == probe.imag).all():
         raise InputError("this is audio, not IQ: its two channels are the same")

@@ -13,7 +13,8 @@ from emitterwatch.signals.simulator.aircraft import aircraft_samples
 
 BAD_FILES = {
     "empty": ("x_250k.cu8", b""),
-    "whole number": ("x_250k.cu8", bytes(4097)),
+    "less than one cf32 sample": ("x_250k.cf32", bytes(7)),
+    "in doubt": ("x_250k_first_100k.cu8", bytes(4096)),
     "NaN": ("x_250k.cf32", np.full(9000, np.nan, np.float32).tobytes()),
     "sample rate is 1,024,000": ("x_1024k.cu8", bytes(4096)),
     "format is not known": ("x.bin", bytes(4096)),

@@ -1,8 +1,6 @@
 import contextlib
-import io
 import json
 import struct
-import tarfile
 import zlib
 
 import h5py
@@ -13,7 +11,7 @@ import sigmf
 from helpers import shared
 from hypothesis import given
 from hypothesis import strategies as st
-from recordings import WRITERS, chunk, sigmf_meta, wav
+from recordings import WRITERS, archive, chunk, npy_bytes, sigmf_meta, wav, zipped
 
 from emitterwatch.signals.errors import InputError
 from emitterwatch.signals.finding import find_bursts
@@ -54,10 +52,57 @@ def test_every_format_gives_the_same_samples_and_band(name, tmp_path):
         ("HackRF_20240101_101010Z_433920kHz_IQ.wav", (None, None, 433.92e6)),
         ("baseband_433920000Hz_10-10-10_01-01-2024.wav", (None, None, 433.92e6)),
         ("sensor2_20240101.bin", (None, None, None)),
+        ("dist_2m_g001_433.92M_250k.cu8", ("cu8", 250e3, 433.92e6)),
+        ("dist_5M_250k_433.92MHz_1024k.cu8", ("cu8", 1024e3, 433.92e6)),
+        ("dist_1.5m_250k.cu8", ("cu8", 250e3, None)),
+        ("g001_433.92M_100m_250k.cu8", ("cu8", 250e3, 433.92e6)),
+        ("g001_433.92M_1M.cu8", ("cu8", 1e6, 433.92e6)),
+        ("g001_433.92m_1m.cu8", ("cu8", 1e6, 433.92e6)),
+        ("g001_868.625M_2M4.cu8", ("cu8", 2.4e6, 868.625e6)),
+        ("g001_433M92_62k5.cu8", ("cu8", 62.5e3, 433.92e6)),
+        ("g001_433.92M_250k_first_100k.cu8", ("cu8", 250e3, 433.92e6)),
+        ("g001_433,92M_250k.cu8", ("cu8", 250e3, 433.92e6)),
+        ("g001_433,920M_1,024k.cu8", ("cu8", 1024e3, 433.92e6)),
+        ("433,920,000Hz_2,048M.cu8", ("cu8", 2048e3, 433.92e6)),
+        ("g001_433_92M_250k.cu8", ("cu8", 250e3, 433.92e6)),
+        ("take_433_868M_250k.cu8", ("cu8", 250e3, 868e6)),
+        ("g001_433920k_250k.cu8", ("cu8", 250e3, 433.92e6)),
+        ("433.92 MHz, 2.4 Msps.cu8", ("cu8", 2.4e6, 433.92e6)),
+        ("bw_200kHz_433.92MHz.wav", (None, None, 433.92e6)),
+        ("g001_0.6G_250k.cu8", ("cu8", 250e3, None)),
+        ("g001_21.5G_250k.cu8", ("cu8", 250e3, None)),
+        ("2.4G_g001_433.92M_250k.cu8", ("cu8", 250e3, 433.92e6)),
+        ("wifi_2.437G_20M.cf32", ("cf32", 20e6, 2437e6)),
+        ("hf_7.1M_2M.cs16", ("cs16", 2e6, 7.1e6)),
+        ("ble-4sps.npy", (None, None, None)),
     ],
 )
 def test_names(name, expected):
     assert hints_from_name(name) == Hints(*expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [
+        ("x_250k_first_100k.cu8", "--rate"),
+        ("x_2.4M.cu8", "--rate"),
+        ("x_433.92M_2m.cu8", "--rate"),
+        ("x_2M_433.92M.cu8", "--rate"),
+        ("x_433.92M_or_868M.cu8", "--freq"),
+        ("x_3.5G_250k.cu8", "--freq"),
+    ],
+)
+def test_a_doubtful_name_asks_for_what_settles_it(name, option):
+    with pytest.raises(InputError, match=f"in doubt.*{option}"):
+        read(name, bytes(8))
+    given = Hints(rate_hz=2.4e6) if option == "--rate" else Hints(centre_hz=868e6)
+    assert read(name, bytes(8), given).captures[0].band.centre_hz in (None, 433.92e6, 868e6)
+
+
+def test_what_a_file_says_outranks_its_name(tmp_path):
+    assert read("x_250k_first_100k.wav", wav(bytes(range(40)))).captures[0].band.rate_hz == 250e3
+    scipy.io.savemat(tmp_path / "first_100k.mat", {"iq": SAMPLES, "fs": 1e6})
+    assert open_file(tmp_path / "first_100k.mat", Hints()).captures[0].band.rate_hz == 1e6
 
 
 @pytest.mark.parametrize("text", ["2.4M", "2400k", "2.4e6", " 2.4 MS/s ", "2.4msps", "2400000Hz"])
@@ -124,16 +169,6 @@ def test_sigmf_cannot_name_a_file_elsewhere():
         read("x.sigmf-meta", sigmf_meta(**{"core:dataset": "../secret"}))
 
 
-def archive(members, mode="w"):
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode=mode) as tar:
-        for name, content in members.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(content)
-            tar.addfile(entry, io.BytesIO(content))
-    return buffer.getvalue()
-
-
 def test_an_archive_of_two_recordings_pairs_each_with_its_own_metadata():
     members = {"a/a.sigmf-meta": sigmf_meta(), "b/b.sigmf-meta": sigmf_meta("ci16_le")}
     members |= {"b/b.sigmf-data": sample_format("cs16").encode(-SAMPLES), "a/a.sigmf-data": SAMPLES.tobytes()}
@@ -153,6 +188,30 @@ def test_real_gnuradio_meta_files(name):
     assert described == [(433.92e6, False), (433.92e6, True), (868.3e6, False), (868.3e6, True)]
 
 
+def test_gnuradio_metadata_from_before_dictionaries_had_a_tag():
+    new = shared("wire/file_meta_inline.dat").read_bytes()
+    recording = read("x.dat", new.replace(b"\x09\x07\x02\x00", b"\x07\x07\x02\x00"))
+    assert (samples_of(recording) == RAMP).all()
+    assert [capture.band.centre_hz for capture in recording.captures] == [433.92e6] * 2 + [868.3e6] * 2
+
+
+def test_an_old_dictionary_in_a_pair_and_of_any_length():
+    entries = b"".join(b"\x07\x07\x02\x00\x02%02d\x03\0\0\0%c" % (number, number) for number in range(50))
+    assert PmtReader(b"\x07" + entries + b"\x06\x00").value() == ({f"{n:02d}": n for n in range(50)}, True)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_matlab_struct(compressed, tmp_path):
+    rows = SAMPLES.reshape(3, 100)
+    capture = {"data": {"iq": rows}, "Fs": 1e6, "fc": 868e6, "notes": np.array(["a", 1], object)}
+    scipy.io.savemat(tmp_path / "x.mat", {"capture": capture}, do_compression=compressed)
+    content = open_file(tmp_path / "x.mat", Hints())
+    assert ((content.rows == rows).all(), content.band) == (True, Band(1e6, 868e6))
+    scipy.io.savemat(tmp_path / "two.mat", {"capture": {"a": rows, "b": rows}})
+    with pytest.raises(InputError, match="found: capture/a, capture/b"):
+        open_file(tmp_path / "two.mat", Hints())
+
+
 def test_mat_files_of_both_versions(tmp_path):
     rows = SAMPLES.reshape(3, 100)
     scipy.io.savemat(tmp_path / "old.mat", {"iq": rows, "Fs": 1e6})
@@ -167,17 +226,17 @@ def test_mat_files_of_both_versions(tmp_path):
 
 
 def seeds():
-    npy = io.BytesIO()
-    np.save(npy, SAMPLES)
     header = struct.pack("<IQQII", 250_000, 1, 0, 16, 0)
     note = {"core:sample_start": 3, "core:sample_count": 9, "core:label": "a"}
     return {
-        "x.npy": npy.getvalue(),
+        "x.npy": npy_bytes(SAMPLES),
         "x.wav": wav(SAMPLES.tobytes(), bits=32, encoding=3, before=chunk(b"auxi", bytes(40)), rf64=True),
         "x.sdriq": header + struct.pack("<I", zlib.crc32(header)) + bytes(40),
         "x.sigmf-meta": sigmf_meta(annotations=[note]),
         "x.sigmf": archive({"x.sigmf-meta": sigmf_meta(), "x.sigmf-data": SAMPLES.tobytes()}),
         "x.coco": archive({"x.complex": SAMPLES.tobytes()}, "w:bz2"),
+        "x.sigmf.zip": zipped({"x.sigmf-meta": sigmf_meta(), "x.sigmf-data": SAMPLES[:4].tobytes()}),
+        "pairs.npy": npy_bytes(np.ones((3, 2, 20), np.int16)),
     }
 
 
@@ -240,6 +299,10 @@ def test_pmt_limits(data):
         PmtReader(data).value()
 
 
-@given(st.text("0123456789._-kMGHzsp ", max_size=40))
+@given(st.lists(st.sampled_from([*"0124._,- kmMG", "433", "Hz", "sps"]), max_size=20).map("".join))
 def test_any_name_gives_sane_hints(name):
-    assert 1 <= (hints_from_name(name).rate_hz or 1) <= 1e11
+    try:
+        assert 1 <= (hints_from_name(name).rate_hz or 1) <= 1e11
+    except InputError as error:
+        assert "in doubt" in str(error)
+        assert hints_from_name(name, Hints(None, 1e6, 1e8)).band == Band(1e6, 1e8)

@@ -1,12 +1,14 @@
 import os
 import pickle
+from collections import Counter
 
 import h5py
 import numpy as np
 import pytest
 import torch
-from helpers import records, run, sensors, shared
+from helpers import records, run, sensors, shared, verdicts
 from recordings import sigmf_meta
+from scipy.ndimage import uniform_filter1d
 from sklearn.metrics import roc_auc_score
 
 from emitterwatch.signals.errors import InputError
@@ -18,7 +20,7 @@ from emitterwatch.signals.simulator.propagation import complex_noise
 from emitterwatch.signals.simulator.scene import stream
 from emitterwatch.signals.tuner import Band
 from emitterwatch.training import loop
-from emitterwatch.training.dataset import Piece, build_dataset
+from emitterwatch.training.dataset import Piece, build_dataset, named_bursts
 from emitterwatch.training.evaluation import evaluate
 from emitterwatch.training.folders import Selection, find_pieces
 from emitterwatch.training.loop import Run
@@ -88,9 +90,17 @@ def test_an_interrupted_run_resumes_to_the_same_model(wifi, tmp_path, monkeypatc
 
 def test_a_psgrnn_bundle_serves_like_any_other(wifi, tmp_path, serve):
     run("train", wifi / "train", "--out", tmp_path / "p", "--method", "psgrnn", "--width", 0.1, "--epochs", 20)
-    service, rows = serve(model=tmp_path / "p"), np.load(next(wifi.glob("test/emitter-02/*")))
+    service, files = serve(model=tmp_path / "p"), sorted(wifi.glob("test/*/*.npy"))
     assert service.get("/model")["method"] == "psgrnn"
-    assert sum(service.classify(row, cut=True)[0]["nearest"] == "emitter-02" for row in rows) > 40
+    served = [decision for path in files for decision in service.classify(np.frombuffer(path.read_bytes(), np.uint8))]
+    expected = records("classify", tmp_path / "p", *files)
+    assert (len(served), verdicts(served)) == (600, verdicts(expected))
+    for field in ("nearest", "outlier_score", "outlier_probability", "model"):
+        assert [row[field] for row in served] == pytest.approx([row[field] for row in expected], rel=1e-3, abs=1e-4)
+    # Each known emitter is named more often than any other, which no constant or random answer manages.
+    named = [Counter(row["nearest"] for row in served[start : start + 100]) for start in range(0, 400, 100)]
+    assert [counts.most_common(1)[0][0] for counts in named] == [f"emitter-{number:02d}" for number in range(4)]
+    assert {row["decision"] for row in served} >= {"known", "unknown"}
 
 
 def test_table_6_runs_on_a_wisig_file(tmp_path):
@@ -125,9 +135,17 @@ def test_a_fading_emitter_becomes_undecided_not_unknown(wifi, tmp_path):
 
 
 def test_no_real_window_reaches_a_second_pulse():
-    data = load(shared("data/sl109h"), emitters=["sensor-140", "sensor-197"])
-    shortest_period = 120 + 480
-    assert data.profile.pulse < data.profile.window < shortest_period / 3
+    def pulses_in(windows):
+        envelope = uniform_filter1d(np.abs(windows), 16, axis=1)
+        lit = envelope > 0.6 * envelope.max(axis=1, keepdims=True)
+        starts = (np.flatnonzero(np.diff(np.flatnonzero(row), prepend=-1000) > 60) for row in lit)
+        return {len(found) for found in starts}
+
+    pieces = find_pieces(shared("data/sl109h"), Hints(), Selection(["sensor-140", "sensor-197"]))
+    data = build_dataset(pieces)
+    assert (len(data.windows.samples) > 2000, pulses_in(data.windows.samples)) == (True, {1})
+    ((burst, *_), _), *_ = named_bursts(pieces[0], data.profile.spacing, data.band)
+    assert min(pulses_in(burst.body[None, :5000])) > 1  # so a longer window would have been caught
 
 
 def test_windows_end_before_pulse_widths_can_spell_an_id():
@@ -191,6 +209,13 @@ def test_radioml_layouts(tmp_path):
         file["X"], file["Y"] = np.ones((4, 1024, 2), np.float32), np.eye(24, dtype=int)[[0, 3, 21, 23]]
         file["Z"] = np.zeros((4, 1), int)
     assert load(tmp_path / "GOLD.hdf5").names == ["OOK", "BPSK", "FM", "OQPSK"]
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_radioml_2016_as_a_dat_file(protocol, tmp_path):
+    frames = {(name, 0): np.ones((5, 2, 128), np.float32) for name in ("BPSK", "QPSK")}
+    (tmp_path / "RML2016.10b.dat").write_bytes(pickle.dumps(frames, protocol))
+    assert load(tmp_path / "RML2016.10b.dat").names == load(tmp_path).names == ["BPSK", "QPSK"]
 
 
 def test_a_pickle_cannot_run_code(tmp_path):

@@ -9,7 +9,7 @@ from ...signals.cyclic.framing import MIN_SAMPLES
 from ...signals.detection.spacing import survey
 from ...signals.errors import InputError
 from ...signals.finding import find_bursts
-from ...signals.formats.files import naming
+from ...signals.formats.problems import STRICT, Problems
 from ...signals.formats.recording import CutBursts
 from ...signals.tuner import Band
 from ..dataset import Piece, named_bursts
@@ -22,11 +22,11 @@ def class_name(label: str) -> str:
     return re.sub(r"^(\d+)-?(qam|pam)$", r"\2\1", label.strip().lower()).replace("2-fsk", "2fsk")
 
 
-def labelled_bursts(pieces: Sequence[Piece]) -> Iterator[tuple[Complex64Array, str]]:
+def labelled_bursts(pieces: Sequence[Piece], problems: Problems = STRICT) -> Iterator[tuple[Complex64Array, str]]:
     """Each file gives an equal share at most, so that a large set is thinned evenly over its classes and SNRs."""
     most, taken = max(1, MOST_BURSTS // len(pieces)), Counter[int]()
     for index, piece in enumerate(pieces):
-        with naming(piece.origin):
+        with problems.attempt(piece.origin):
             if isinstance(piece.content, CutBursts):
                 found = ((bursts, [piece.emitter] * len(bursts)) for bursts in find_bursts(piece.content))
             else:
@@ -38,5 +38,6 @@ def labelled_bursts(pieces: Sequence[Piece]) -> Iterator[tuple[Complex64Array, s
                         yield burst.body, class_name(name)
                 if taken[index] == most:
                     break
+    problems.require(taken)
     if not taken:
         raise InputError(f"no bursts of {MIN_SAMPLES} samples or more were found")
