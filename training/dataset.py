@@ -152,9 +152,10 @@ def _in_band(piece: Piece, band: Band, problems: Problems) -> Piece:
     content = piece.content
     if isinstance(content, Recording):
         piece = replace(piece, content=content.within(band, False, piece.origin, problems))
-        for given in dict.fromkeys(piece.bands):
+        for given in dict.fromkeys(given.filled_from(band) for given in piece.bands):
             given.require_rate_of(band)
-            Tuner(given.filled_from(band), band)
+            if given != band:
+                Tuner(given, band)  # which refuses a centre that is too far away
         return piece
     content.band.require_rate_of(band)
     if band.centre_hz is None or content.band.centre_hz in (None, band.centre_hz):

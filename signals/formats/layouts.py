@@ -36,8 +36,8 @@ def _pairs(array: np.ndarray, interleaved: bool) -> np.ndarray:
     """A view of shape (samples, 2) or (bursts, samples, 2)."""
     dtype, shape = array.dtype, array.shape
     if dtype.kind == "c" and dtype.itemsize <= 16:
-        array = array[..., None].view(array.real.dtype)
-    elif dtype.names and len(dtype) == 2 and dtype[0] == dtype[1] and dtype.itemsize == 2 * dtype[0].itemsize:
+        array = array[..., None].view(f"{dtype.byteorder}f{dtype.itemsize // 2}")
+    elif len(dtype.names or ()) == 2 and dtype[0] == dtype[1] and dtype.itemsize == 2 * dtype[0].itemsize:
         array = array[..., None].view(dtype[0])
     elif array.ndim == 1 and interleaved and len(array) > 1:
         array = array[: len(array) // 2 * 2].reshape(-1, 2)
