@@ -14,25 +14,23 @@ import sqlite3
 import subprocess
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import psutil
+from msgspec.structs import replace
 from servers import cpu_seconds, free_port, metric, model, node, ours
 
 from emitterwatch.models.bundle import Bundle
-from emitterwatch.models.decisions import Batch
-from emitterwatch.service.cluster.backlog import Spool
+from emitterwatch.service.cluster.backlog import Backlog
 from emitterwatch.service.cluster.broker import Broker
-from emitterwatch.service.cluster.heartbeat import report
-from emitterwatch.service.cluster.messages import Envelope, pack_bursts
+from emitterwatch.service.cluster.deduplication import Envelope
+from emitterwatch.service.cluster.heartbeat import Heartbeat, beat
+from emitterwatch.service.cluster.messages import Bursts, pack
 from emitterwatch.service.cluster.streams import Queue
 from emitterwatch.service.cluster.uplink import GATHER_S, Uplink
-from emitterwatch.service.heard import Heard
 from emitterwatch.service.ingest.reader import COUNTERS
 from emitterwatch.service.settings import NodeSettings
-from emitterwatch.service.tasks import all_of, together
 from emitterwatch.signals.allocator import reuse_freed_memory
 from emitterwatch.signals.frontend import Frontend
 from emitterwatch.signals.simulator.presets import PRESETS, Simulator
@@ -45,35 +43,39 @@ def detected(preset, count=500):
     air = stream(Simulator(PRESETS[preset]), lambda turn: turn % 4 if turn % 50 else 4, 32_000, 3, count)
     frontend = Frontend(bundle.profile.spacing, bundle.band, bundle.band)
     bursts = [burst for chunk in air for burst in frontend.push(chunk)]
-    return Heard.of(Batch.detected(bursts, bundle.profile, bundle.band.rate_hz), bundle.profile, bundle.model_version)
+    return bundle.windowing.trimmed(bundle.windowing.detected(bursts))
 
 
-async def sense(name, url, folder, heard, per_message, every_s, messages, rng):
-    uplink, started = Uplink(Spool(folder / name, 1 << 30)), time.time() + rng.random() * every_s
+async def sense(name, url, folder, batch, per_message, every_s, messages, rng):
+    uplink, started = Uplink(Backlog(folder / name, 1 << 30)), time.time() + rng.random() * every_s
     status = {"name": name, "state": "running", "silent_s": 0, **dict.fromkeys(COUNTERS, 0)}
 
     async def session(client):
         sending = uplink.send(Queue(client, "emitterwatch", "bursts"))
-        await together(sending, report(client, "emitterwatch", lambda: {"sources": [status]}))
+        await asyncio.gather(sending, beat(client, "emitterwatch", lambda: Heartbeat(sources=[status])))
 
     task = asyncio.create_task(Broker(NodeSettings(nats=url)).keep(session))
     for due in (started + every_s * np.arange(messages)).tolist():
         await asyncio.sleep(due - time.time())
-        part = heard.part(first := int(rng.integers(len(heard.examples) - per_message)), first + per_message)
+        part = batch.part(first := int(rng.integers(len(batch.bursts) - per_message)), first + per_message)
         times = np.sort(due - GATHER_S * rng.random(per_message)).tolist()
-        records = [{**own, "time": at, "began": at} for own, at in zip(part.batch.records, times, strict=True)]
-        uplink.add(name, replace(part, batch=replace(part.batch, records=records)))
+        bursts = [replace(burst, began_at=at, found_at=at) for burst, at in zip(part.bursts, times, strict=True)]
+        uplink.add(name, replace(part, bursts=bursts))
         uplink.flush()
-    while uplink.spool.bursts:
+    while uplink.backlog.bursts:
         await asyncio.sleep(GATHER_S)
     task.cancel()
 
 
+async def sense_all(sensors, *plan):
+    await asyncio.gather(*(sense(f"sensor-{index}", *plan) for index in range(sensors)))
+
+
 def measure(options, folder):
-    heard, rng = detected(options.preset), np.random.default_rng(0)
+    batch, rng = detected(options.preset), np.random.default_rng(0)
     every_s = max(GATHER_S, options.sensors / options.rate)
     per_message, messages = round(options.rate * every_s / options.sensors), round(options.seconds / every_s)
-    total, plan = per_message * options.sensors * messages, (folder, heard, per_message, every_s, messages, rng)
+    total, plan = per_message * options.sensors * messages, (folder, batch, per_message, every_s, messages, rng)
     line = [shutil.which("nats-server") or "/usr/sbin/nats-server", "-a", "127.0.0.1", "-p", str(port := free_port())]
     broker, url = psutil.Popen([*line, "-js", "-sd", folder], stderr=subprocess.DEVNULL), f"nats://127.0.0.1:{port}"
     try:
@@ -89,7 +91,7 @@ def measure(options, folder):
                 return np.array([time.process_time(), *map(cpu_seconds, list(processes.values())[1:])])
 
             before, started = spent(), time.perf_counter()
-            asyncio.run(all_of(sense(f"sensor-{index}", url, *plan) for index in range(options.sensors)))
+            asyncio.run(sense_all(options.sensors, url, *plan))
             while metric(client, "decisions_total") < total:
                 time.sleep(0.05)
             seconds, costs = time.perf_counter() - started, (spent() - before) / total * 1e6
@@ -99,7 +101,7 @@ def measure(options, folder):
             disk = path.stat().st_size / stored
     finally:
         broker.kill()
-    size = len(pack_bursts(Envelope("", "", 0), heard.part(0, per_message))) / per_message
+    size = len(pack(Bursts(Envelope("", "", 0), batch.part(0, per_message)))) / per_message
     print(f"{options.sensors} sensors, {per_message} bursts a message, {size / 1e3:.1f} kB a burst")
     print(
         f"{total} bursts sent in {options.seconds:g} s; all were stored after {seconds:.1f} s: {total / seconds:.0f}/s"

@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import orjson
+from msgspec import json
 
 from emitterwatch.models.bundle import Bundle
 from emitterwatch.models.classifier import Classifier
-from emitterwatch.models.decisions import Batch
+from emitterwatch.signals.tuner import Band
 
 
 def load():
@@ -17,8 +17,8 @@ def load():
 
     def answer(bodies):
         rows = np.frombuffer(b"".join(bodies), np.complex64).reshape(len(bodies), -1)
-        records = classifier.decide(Batch.cut(rows, classifier.bundle.profile, None))
-        return [orjson.dumps({"decisions": [record]}) for record in records]
+        records = classifier.decide(classifier.bundle.windowing.precut(rows, Band())).decisions
+        return [json.encode({"decisions": [record]}) for record in records]
 
     return answer
 

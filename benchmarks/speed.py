@@ -9,6 +9,7 @@ import io
 import json
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,7 @@ from timing import best_seconds, row
 
 from emitterwatch.models.bundle import Bundle
 from emitterwatch.models.classifier import Classifier
-from emitterwatch.service.store.database import Store
+from emitterwatch.service.store.database import FILE, Store
 from emitterwatch.signals.allocator import reuse_freed_memory
 from emitterwatch.signals.formats.recording import CutBursts
 from emitterwatch.signals.simulator.presets import PRESETS, Simulator
@@ -46,9 +47,10 @@ def in_process(preset, count, emitters=None):
     if emitters:
         columns = {name: np.resize(getattr(bundle.gallery, name), emitters) for name in ("scales", "shapes")}
         centroids = np.resize(bundle.gallery.centroids, (emitters, len(bundle.gallery.origin)))
+        names = list(map(str, range(emitters)))
         bundle = replace(
             bundle,
-            gallery=replace(bundle.gallery, names=list(map(str, range(emitters))), centroids=centroids, **columns),
+            gallery=replace(bundle.gallery, ids=names, names=names, centroids=centroids, **columns),
         )
     classifier = Classifier(bundle)
     return count / best_seconds(lambda: list(classifier.classify(rows)))
@@ -198,14 +200,13 @@ def start(scratch):
 
 
 def history(scratch):
-    store, count = Store(scratch / "history", 10**8), 10_000_000
-    store.db.execute(
+    store, count = Store(scratch / "history"), 10_000_000
+    sqlite3.connect(scratch / "history" / FILE, isolation_level=None).execute(
         """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO decisions
         SELECT i, i, i, 'source-' || (i % 3), iif(i % 20, 'known', 'unknown'),
         iif(i % 20, 'emitter-' || (i % 1000), NULL), iif(i % 20, NULL, i / 10000), NULL, 0, zeroblob(300) FROM n""",
         (count,),
     )
-    store.next_id = count + 1
     filters = [
         {},
         {"emitter": "emitter-7"},
@@ -214,7 +215,9 @@ def history(scratch):
         {"mismatch": True},
         {"source": "x"},
     ]
-    slowest = max(best_seconds(lambda own=own: store.decisions(1000, count // 2, 5.0, **own), 0.1) for own in filters)
+    slowest = max(
+        best_seconds(lambda own=own: store.decisions.page(1000, count // 2, 5.0, **own), 0.1) for own in filters
+    )
     row("A page of 1,000 from ten million decisions, slowest filter", 1e3 * slowest, "ms")
 
 

@@ -12,6 +12,7 @@ from tasks import pieces, task
 
 from emitterwatch.models.bundle import Bundle, locate
 from emitterwatch.models.classifier import burst_features
+from emitterwatch.models.decisions import LiveDecision
 from emitterwatch.models.network.engines import open_engine
 from emitterwatch.models.tracking.identities import ENROL_FRAMES, Identities
 from emitterwatch.models.tracking.tracker import Tracker
@@ -37,15 +38,10 @@ def alerts(gallery, features, senders):
         if weak:
             continue
         if score <= gallery.threshold:
-            tracker.accept(gallery.names[nearest])
+            tracker.accept(gallery.ids[nearest])
             continue
         before = tracker.alerts
-        tracker.observe(
-            gallery,
-            row,
-            {"nearest": "", "source": "", "carrier_offset_hz": 0, "snr_db": 0, "outlier_score": score},
-            0.0,
-        )
+        tracker.observe(gallery, row, LiveDecision(outlier_score=score), 0.0)
         raised[sender] += [heard[sender]] * (tracker.alerts - before)
     return raised
 

@@ -11,7 +11,6 @@ import numpy as np
 from ..models.bundle import Bundle, locate
 from ..models.classifier import Classifier
 from ..models.network.engines import choose_device
-from ..service.ingest.labellers import Rtl433
 from ..service.ingest.reader import Reader
 from ..service.ingest.sources.soapy_library import list_devices
 from ..service.ingest.sources.url import SourceUrl
@@ -20,6 +19,7 @@ from ..signals.detection.burst import Burst
 from ..signals.detection.detector import Spacing
 from ..signals.errors import InputError, require_extra
 from ..signals.tuner import Band
+from .labellers import Rtl433
 from .platforms import require_unix
 
 # Drivers for radios on USB. Some others search the network when asked for their devices.

@@ -70,7 +70,6 @@ def record(
     import time
 
     from ..models.scoring.gallery import checked_name
-    from ..service.ingest import labellers
     from ..service.ingest.reader import Reader
     from ..service.ingest.sources.url import SourceUrl
     from ..signals.detection.detector import Spacing
@@ -79,6 +78,7 @@ def record(
     from ..signals.formats.files import open_file
     from ..signals.formats.recording import Recording
     from ..signals.tuner import Band
+    from . import labellers
     from .recorder import UNCONFIRMED, Labeller, Recorder, folder_name
 
     if label is not None and label_with:

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from ..service.ingest.reader import Reader
-from ..service.ingest.sources.base import Packet
 from ..signals.detection.burst import Burst
 from ..signals.formats.sigmf_writer import annotation, metadata
 from ..signals.profile import bursts_from_rows
+from ..signals.stream import Packet
 from ..signals.tuner import Band
 
 BURSTS_PER_FILE = 1000  # metadata is rewritten whole, so it is kept short

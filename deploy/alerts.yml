@@ -39,6 +39,18 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "A known emitter has stopped transmitting. See /emitters."
+      - alert: EmitterInactive
+        expr: emitterwatch_emitters_inactive > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "An enrolled emitter does not fit the running bundle. Is it the right one? See /emitters."
+      - alert: ClockSkew
+        expr: abs(emitterwatch_source_clock_skew_seconds) > 2
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The clock of source {{ $labels.source }} differs from the service's by {{ $value }} s. Run NTP on both."
       - alert: StoreFailing
         expr: emitterwatch_store_failing > 0
         labels: {severity: critical}

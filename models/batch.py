@@ -58,9 +58,9 @@ class Windowing(Struct, frozen=True):
         """Window bursts that a user cut, which begin `step` samples apart. Shape of `rows`: (bursts, samples)."""
         rows, band = retuned_rows(rows, band, self.band)
         length = rows.shape[1]
-        step = length if step is None else step
+        apart = length if step is None else step
         bursts = [
-            Burst(start + index * step, length, row, band, 0, length, nan, nan, None, None, True)
+            Burst(start + index * apart, length, row, band, 0, length, nan, nan, None, None, True)
             for index, row in enumerate(rows)
         ]
         return Batch(bursts, self.profile.row_windows(rows), self.model)

@@ -17,6 +17,7 @@ from ..models.decisions import Decision, LiveDecision
 from ..models.modulation_results import Modulation
 from ..models.tracking.emitters import Emitter
 from ..models.tracking.group import Group
+from ..models.tracking.receptions import receptions_of
 from ..signals.detection.burst import Burst
 from ..signals.errors import InputError
 from ..signals.formats.files import naming
@@ -34,7 +35,7 @@ from .settings import Settings
 from .state.activity import Activities
 from .state.enrolment import Enrolment
 from .state.groups import Groups
-from .state.history import History, receptions_of
+from .state.history import History
 from .state.summaries import Summary, emitter_summaries, group_summary
 from .store.database import Store
 

@@ -1,9 +1,11 @@
 """A real broker, and a link to it that can be cut."""
 
 import contextlib
+import math
 import socket
 import subprocess
 import threading
+import time
 
 from helpers import free_port, program, until
 
@@ -31,7 +33,8 @@ class NatsServer:
 class Link:
     """Passes TCP on to a port. While it is cut, bytes vanish without a word, as on a failed route."""
 
-    def __init__(self, port):
+    def __init__(self, port, bits_per_s=math.inf):
+        self._bits_per_s = bits_per_s
         self._server, self._port = socket.create_server(("127.0.0.1", 0)), port
         self.url = f"nats://127.0.0.1:{self._server.getsockname()[1]}"
         self.cut = False
@@ -52,6 +55,7 @@ class Link:
                 holed |= self.cut
                 if not holed:
                     sink.sendall(data)
+                    time.sleep(8 * len(data) / self._bits_per_s)
         for end in (source, sink):
             with contextlib.suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)

@@ -130,3 +130,20 @@ def gone(processes):
             return False
 
     return until(lambda: not any(map(alive, processes)))
+
+
+def with_clock(folder, offset_s):
+    """An environment whose Python processes run `offset_s` ahead, and a function that steps their clock."""
+    folder.mkdir(exist_ok=True)
+    (folder / "sitecustomize.py").write_text(
+        "import os, time\n"
+        f"real, path = time.time, {str(folder / 'offset')!r}\n"
+        "time.time = lambda: real() + float(os.readlink(path))\n"
+    )
+
+    def step(offset_s):
+        (folder / "next").symlink_to(str(offset_s))
+        (folder / "next").replace(folder / "offset")
+
+    step(offset_s)
+    return {"PYTHONPATH": str(folder)}, step

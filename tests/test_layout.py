@@ -1,4 +1,6 @@
 import ast
+import re
+import tomllib
 
 import pytest
 from helpers import ROOT
@@ -22,3 +24,15 @@ def test_folders_import_only_downwards(folder):
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 assert "emitterwatch" not in ast.unparse(node), f"{path} must import its siblings relatively"
     assert used == MAY_IMPORT[folder]
+
+
+def test_all_sql_is_in_the_store():
+    sql = re.compile(r"sqlite3|\b(SELECT .* FROM|INSERT INTO|DELETE FROM|UPDATE \w+ SET)\b")
+    holders = {path.parent.name for path in (ROOT / "service").rglob("*.py") if sql.search(path.read_text())}
+    assert holders == {"store"}
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {path.parent for top in (*MAY_IMPORT, "cli") for path in (ROOT / top).rglob("*.py")}
+    assert {".".join(("emitterwatch", *folder.relative_to(ROOT).parts)) for folder in folders} == set(listed)

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, M
 from typing import Any, TypeVar
 
 import numpy as np
-from msgspec import DecodeError, Struct, ValidationError, json
+from msgspec import DecodeError, ValidationError, json
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -18,6 +18,7 @@ from ...signals.formats.names import Hints
 from ...signals.formats.recording import CutBursts, Recording
 from ...signals.formats.samples import sample_format
 from .allowance import SMALL_BYTES, Allowance
+from .schemas import Bursts, reference
 
 MAX_BODY_BYTES = 64 << 20
 MAX_JSON_BYTES = 16 << 20  # parsed, it takes ten times the room
@@ -46,38 +47,13 @@ _BODY = {
         "content": {
             "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
             "application/x-npy": {"schema": {"type": "string", "format": "binary"}},
-            "application/json": {
-                "schema": {
-                    "type": "object",
-                    "required": ["bursts"],
-                    "properties": {
-                        "bursts": {
-                            "type": "array",
-                            "minItems": 1,
-                            "items": {
-                                "type": "object",
-                                "required": ["i", "q"],
-                                "properties": {axis: {"type": "array", "items": {"type": "number"}} for axis in "iq"},
-                            },
-                        }
-                    },
-                }
-            },
+            "application/json": {"schema": reference(Bursts)},
             "multipart/form-data": {
                 "schema": {"type": "object", "properties": {"file": {"type": "string", "format": "binary"}}}
             },
         },
     },
 }
-
-
-class _JsonBurst(Struct):
-    i: list[float]
-    q: list[float]
-
-
-class _JsonBody(Struct):
-    bursts: list[_JsonBurst]
 
 
 def openapi(*without: str) -> dict[str, Any]:
@@ -148,7 +124,7 @@ def _from_files(files: dict[str, bytes], hints: Hints, cut: bool) -> list[Conten
         if cut and not name and not files[name].startswith(npy.MAGIC):
             contents.append(CutBursts(sample_format(hints.format or "cf32").decode(data)[None], hints.band))
             continue
-        content = read_bytes(name, data, hints, beside.get, None if name else "cf32", 4 * MAX_BODY_BYTES)
+        content = read_bytes(name, data, hints, beside.get, None if name else "cf32", 4 * MAX_BODY_BYTES // len(files))
         if cut and isinstance(content, Recording):
             contents += [CutBursts(capture.read(0, len(capture))[None], capture.band) for capture in content.captures]
         else:
@@ -175,7 +151,7 @@ async def _uploads(request: Request, body: bytes) -> dict[str, bytes]:
 def _from_json(body: bytes, hints: Hints) -> list[Content]:
     shape = 'expected {"bursts": [{"i": [...], "q": [...]}]}, with i and q lists of numbers of one length'
     try:
-        bursts = json.decode(body, type=_JsonBody).bursts
+        bursts = json.decode(body, type=Bursts).bursts
     except (ValidationError, RecursionError) as error:
         raise InputError(f"{shape}: {error}") from error
     except (DecodeError, UnicodeError) as error:

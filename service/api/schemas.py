@@ -20,6 +20,15 @@ class Json(Response):
         return json.encode(content)
 
 
+class Samples(Struct):
+    i: list[float]
+    q: list[float]
+
+
+class Bursts(Struct):
+    bursts: list[Samples]
+
+
 class Decisions(Struct):
     decisions: list[Decision]
 
@@ -52,10 +61,14 @@ class Problem(BaseModel):
 PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Problem}, 503: {"model": Problem}}
 
 
+def reference(kind: type[Struct]) -> dict[str, str]:
+    """For the OpenAPI description. FastAPI itself describes only pydantic's types."""
+    return {"$ref": _REFERENCE.format(name=kind.__name__)}
+
+
 def answers(kind: type[Struct]) -> dict[int | str, dict[str, Any]]:
-    """A route's answer in the OpenAPI description. FastAPI itself describes only pydantic's types."""
-    return {200: {"content": {Json.media_type: {"schema": {"$ref": _REFERENCE.format(name=kind.__name__)}}}}}
+    return {200: {"content": {Json.media_type: {"schema": reference(kind)}}}}
 
 
 def components() -> dict[str, Any]:
-    return json.schema_components([Decisions, Modulations, History], ref_template=_REFERENCE)[1]
+    return json.schema_components([Bursts, Decisions, Modulations, History], ref_template=_REFERENCE)[1]

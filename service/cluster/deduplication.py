@@ -1,11 +1,17 @@
 """Which bursts the store already has, so that a message that comes again counts nothing twice."""
 
 from bisect import bisect_right
+from typing import NamedTuple
 
 from ..store.database import Store
-from .messages import Envelope
 
 MAX_SPANS = 2000  # for each run; a sensor that sheds bursts leaves a gap between two
+
+
+class Envelope(NamedTuple):
+    source: str
+    run: str  # random for each start of a sensor
+    first: int  # the number of its first burst in that run
 
 
 class Deduplicator:

@@ -17,8 +17,7 @@ from ...models.decisions import Decided, Decision
 from ...signals.detection.burst import Burst
 from ...signals.profile import Windows
 from ...signals.tuner import Band
-
-Fields = tuple[Any, ...]
+from .deduplication import Envelope
 
 
 def _unpacked(body: bytes) -> tuple[dict[str, Any], list[np.ndarray]]:
@@ -60,17 +59,21 @@ def _bursts(header: dict[str, Any], raw: np.ndarray, band: Band) -> list[Burst]:
     ]
 
 
-def bursts_message(body: bytes) -> Fields:
+def bursts_message(body: bytes) -> tuple[Envelope, Batch]:
     header, (windows, counts, raw) = _unpacked(body)
     bursts = _bursts(header, raw, Band(header["rate_hz"]))
-    return header["envelope"], Batch(bursts, Windows(windows, counts, header["reasons"]), header["model"])
+    return Envelope(*header["envelope"]), Batch(bursts, Windows(windows, counts, header["reasons"]), header["model"])
 
 
-def decisions_message(body: bytes, band: Band, id_of: Callable[[str], str]) -> Fields:
+def decisions_message(body: bytes, band: Band, id_of: Callable[[str], str]) -> tuple[Envelope, Decided, np.ndarray]:
     """It holds neither the band of its bursts nor its emitters' ids."""
     header, (features, raw, outlines) = _unpacked(body)
     decisions = convert(header["records"], list[Decision])
     for decision in decisions:
         decision.nearest_id = decision.nearest and id_of(decision.nearest)
         decision.emitter_id = decision.emitter and decision.nearest_id
-    return header["envelope"], Decided(_bursts(header, raw, band), decisions, header["scored"], features), outlines
+    return (
+        Envelope(*header["envelope"]),
+        Decided(_bursts(header, raw, band), decisions, header["scored"], features),
+        outlines,
+    )

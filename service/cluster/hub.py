@@ -14,19 +14,20 @@ from nats.aio.msg import Msg
 from ...models.bundle import Bundle
 from ...models.decisions import Decided
 from ...models.scoring.gallery import Gallery
+from ...models.tracking.receptions import Reception, receptions_of
+from ...models.tracking.transmissions import match
 from ...signals.errors import InputError
 from ..outputs.metrics import Metrics
 from ..pipeline import Pipeline
 from ..settings import Settings
 from ..state.enrolment import Enrolment
-from ..state.history import History, Reception, receptions_of
+from ..state.history import History
 from ..store.database import Store
 from .broker import Broker
 from .deduplication import Deduplicator
 from .heartbeat import BEAT_S, Heartbeats
 from .messages import readable, unpack_decisions
 from .model_store import ModelStore
-from .receptions import Transmissions
 from .streams import Queue
 
 FOLLOW_S = 0.02
@@ -45,7 +46,7 @@ class Hub:
     ) -> None:
         self._prefix, self._broker = settings.nats_prefix, Broker(settings)
         self._history, self._enrolment, self._metrics, self._pipeline = history, enrolment, metrics, pipeline
-        self._deduplicator, self._transmissions = Deduplicator(store), Transmissions(store)
+        self._store, self._deduplicator = store, Deduplicator(store)
         self._unsaved: Callable[[], bool] | None = None
         self._waiting = [0, 0]
         self._heartbeats = Heartbeats()
@@ -126,7 +127,9 @@ class Hub:
         if receptions:
             order = np.argsort([reception.burst.began_at for reception in receptions], kind="stable")
             self._history.number(receptions := [receptions[index] for index in order.tolist()])
-            save_matches = self._transmissions.match(receptions, np.concatenate(outlines)[order])
+            # Against the store, so that a copy that comes late, after an outage or a restart, is matched too.
+            table, stored = self._store.receptions, self._store.decisions.get
+            save_matches = partial(table.add, match(receptions, np.concatenate(outlines)[order], table.between, stored))
             self._unsaved = self._history.enter(receptions, pipeline.gallery, save_matches, self._deduplicator.save)
             await self._save()
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...models.batch import Batch
 from ...models.decisions import Decided
+from ...models.tracking.outlines import WIDTH
 from ...signals.arrays import Float32Array
 from ...signals.errors import InputError
 from ...signals.tuner import Band
@@ -16,7 +17,7 @@ from ..outputs.metrics import Metrics
 from ..runtime.encoding import decoder, encode
 from . import format_1
 from .broker import MAX_MESSAGE_BYTES
-from .outlines import WIDTH
+from .deduplication import Envelope
 
 MAGIC, FORMAT = b"emw", 2
 BURST_BYTES = 2048  # room for a burst's decision and features, whatever the model
@@ -25,12 +26,6 @@ ROOM = MAX_MESSAGE_BYTES - 4096
 Opened = TypeVar("Opened")
 
 log = logging.getLogger(__name__)
-
-
-class Envelope(NamedTuple):
-    source: str
-    run: str  # random for each start of a sensor
-    first: int  # the number of its first burst in that run
 
 
 class Bursts(NamedTuple):
@@ -74,22 +69,24 @@ def _payload(body: bytes) -> memoryview | None:
 
 
 def unpack_bursts(body: bytes) -> Bursts:
-    envelope, batch = _BURSTS.decode(payload) if (payload := _payload(body)) else format_1.bursts_message(body)
-    windows = batch.windows
+    payload = _payload(body)
+    message: Bursts = _BURSTS.decode(payload) if payload else Bursts(*format_1.bursts_message(body))
+    batch, windows = message.batch, message.batch.windows
     agree = (windows.counts > 0).tolist() == [reason is None for reason in windows.reasons]
     _require(agree and len(batch.bursts) == len(windows.counts) > 0 and windows.counts.sum() == len(windows.samples))
-    return Bursts(Envelope(*envelope), batch)
+    return message
 
 
 def unpack_decisions(body: bytes, band: Band, id_of: Callable[[str], str]) -> Decisions:
     payload = _payload(body)
-    envelope, decided, outlines = (
-        _DECISIONS.decode(payload) if payload else format_1.decisions_message(body, band, id_of)
+    message: Decisions = (
+        _DECISIONS.decode(payload) if payload else Decisions(*format_1.decisions_message(body, band, id_of))
     )
+    _, decided, outlines = message
     _require(len(decided.bursts) == len(decided.decisions) == len(decided.scored) == len(outlines) > 0)
     _require(sum(decided.scored) == len(decided.features) and outlines.shape[1:] == (WIDTH,))
     _require(all(isfinite(burst.began_at + burst.found_at) for burst in decided.bursts))
-    return Decisions(Envelope(*envelope), decided, outlines)
+    return message
 
 
 def _require(consistent: bool) -> None:

@@ -13,8 +13,8 @@ from msgspec import json
 from nats.aio.client import Client
 
 from ...models.batch import Batch, Windowing
-from ...models.bundle import write_whole
 from ...signals.errors import InputError
+from ...signals.formats.writing import write_whole
 from ..ingest.sources.url import SourceUrl, unique_names
 from ..ingest.supervisor import SourceSupervisor
 from ..outputs.metrics import Metrics

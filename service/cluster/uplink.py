@@ -7,7 +7,8 @@ from collections import Counter, defaultdict
 
 from ...models.batch import Batch
 from .backlog import Backlog, Entry
-from .messages import Bursts, Envelope, fitting, pack
+from .deduplication import Envelope
+from .messages import Bursts, fitting, pack
 from .streams import Queue
 
 GATHER_S = 0.1  # a message costs every node as much as dozens of bursts

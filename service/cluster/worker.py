@@ -11,6 +11,7 @@ from nats.aio.client import Client
 from ...models.batch import Windowing
 from ...models.decisions import Decided
 from ...models.network.engines import Device, choose_device
+from ...models.tracking.outlines import outlines
 from ...signals.errors import InputError
 from ..outputs.metrics import Metrics
 from ..pipeline import Pipeline
@@ -21,7 +22,6 @@ from .broker import Broker
 from .heartbeat import Heartbeat, beat
 from .messages import Bursts, Decisions, pack, readable, unpack_bursts
 from .model_store import Edition, ModelStore
-from .outlines import outlines
 from .streams import Queue
 
 IDLE_S = 2.0

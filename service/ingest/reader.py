@@ -13,8 +13,9 @@ from ...signals.detection.burst import CUT_SHORT, Burst
 from ...signals.detection.detector import Spacing, require_finite
 from ...signals.errors import InputError
 from ...signals.frontend import Frontend
+from ...signals.stream import End, Event, Gap, Garbage, Packet, Retune
 from ...signals.tuner import Band
-from .sources.base import POLL_S, End, Event, Gap, Garbage, Packet, Retune, Source, SourceError
+from .sources.base import POLL_S, Source, SourceError
 from .sources.url import SourceUrl
 
 IDLE_S = 1.0  # a stream that pauses this long has ended, so its last burst is not kept waiting

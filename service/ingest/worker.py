@@ -13,10 +13,10 @@ from ...models.batch import Batch, Windowing
 from ...signals.arrays import Complex64Array
 from ...signals.detection.burst import Burst
 from ...signals.errors import InputError
+from ...signals.stream import Packet
 from ..runtime.encoding import decoder
 from ..runtime.pipes import Parent
 from .reader import Reader, Status
-from .sources.base import Packet
 from .sources.url import SourceUrl
 from .waterfall import Waterfall
 

@@ -128,6 +128,7 @@ async function showGroups(groups) {
     card.querySelector("h3").textContent = `${group.alerting ? "Stranger" : "Receiver shift"}: group ${group.id}`;
     card.querySelector("p").textContent = [
       `${group.bursts} bursts since ${clock(group.first_seen)}`, kilohertz(group.carrier_offset_hz),
+      !group.active && "does not fit this model",
       group.modulation === "unknown" ? "unknown modulation" : group.modulation?.toUpperCase(),
       group.symbol_rate_hz && `${Math.round(group.symbol_rate_hz).toLocaleString()} Bd`,
     ].filter(Boolean).join(" · ");
@@ -136,22 +137,23 @@ async function showGroups(groups) {
   $("pending").textContent = `${shown.length ? "" : "No strangers. "}${rest ? `Other groups, too small to tell or dismissed: ${rest}.` : ""}`;
 }
 
-function emitterRow({ name, bursts, last_seen, silent, drift }) {
-  const path = `emitters/${encodeURIComponent(name)}`;
+function emitterRow({ id, name, bursts, last_seen, silent, drift, reason }) {
+  const path = `emitters/${id}`;
   const rename = () => {
     const next = prompt("New name", name);
     if (next) change(path, "PATCH", { name: next });
   };
   const remove = () => confirm(`Remove ${name}?`) && change(path, "DELETE");
-  return [name, bursts, silent ? tinted("silent") : clock(last_seen), `${Math.round(100 * drift)}%`, [
+  const heard = reason ? tinted("silent", "does not fit this model") : silent ? tinted("silent") : clock(last_seen);
+  return [name, bursts, heard, reason ? null : `${Math.round(100 * drift)}%`, [
     element("button", { textContent: "Rename", onclick: rename }), element("button", { textContent: "Remove", onclick: remove }),
   ]];
 }
 
 async function refresh() {
-  const [{ groups }, { emitters }, { sources }, model] = await Promise.all(["unknowns", "emitters", "sources", "model"].map((path) => api(path)));
+  const [{ groups }, { emitters, inactive }, { sources }, model] = await Promise.all(["unknowns", "emitters", "sources", "model"].map((path) => api(path)));
   $("model").textContent = `model ${model.model} · gallery ${model.gallery} · threshold ${model.threshold.toFixed(2)} · ${model.device}`;
-  if (!$("emitters").querySelector("button:active")) fill("emitters", emitters.map(emitterRow));
+  if (!$("emitters").querySelector("button:active")) fill("emitters", [...emitters, ...inactive].map(emitterRow));
   fill("sources", sources.map((s) => [
     s.name, tinted(s.state, s.state === "failed" ? s.error : s.state), s.samples.toLocaleString(), s.overflows, s.dropped,
   ]));

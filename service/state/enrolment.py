@@ -1,13 +1,12 @@
 """The service's own emitters: what operators have enrolled, renamed and removed, and carrying that to a new model."""
 
 import contextlib
-import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from ...models.scoring.gallery import Gallery, Template, checked_name, new_id
+from ...models.scoring.gallery import Template, checked_name, new_id
+from ...models.tracking.edition import Edition
 from ...models.tracking.emitters import Emitter, emitters_of, recognise, with_distinct_names
 from ...signals.arrays import Float32Array
 from ...signals.detection.burst import Burst
@@ -20,36 +19,6 @@ from ..store.examples import of_emitter
 EXAMPLES = 32  # of an enrolled emitter
 
 
-class _Edition(NamedTuple):
-    """All that a pipeline's gallery is made from."""
-
-    emitters: dict[str, Emitter]  # all that were ever known, by id
-    rows: list[str]  # the id of each emitter in the bundle's gallery
-    templates: dict[str, Template]  # enrolled or drifted, in this model's features
-    version: int
-
-    def listed(self) -> list[Emitter]:
-        """Those that belong with this bundle, removed ones too."""
-        enrolled = (key for key, emitter in self.emitters.items() if emitter.enrolled)
-        return [self.emitters[key] for key in dict.fromkeys([*self.rows, *enrolled])]
-
-    def gallery(self, trained: Gallery) -> Gallery:
-        listed = self.listed()
-        names = [emitter.name for emitter in listed[: len(self.rows)]]
-        gallery = dataclasses.replace(trained, ids=self.rows, names=names).drifted(self.templates)
-        gallery = gallery.keeping([not emitter.removed for emitter in listed[: len(self.rows)]])
-        added = [
-            emitter for emitter in listed[len(self.rows) :] if not emitter.removed and emitter.id in self.templates
-        ]
-        ids, names = [emitter.id for emitter in added], [emitter.name for emitter in added]
-        gallery = gallery.with_templates(ids, names, [self.templates[key] for key in ids])
-        return dataclasses.replace(gallery, version=self.version)
-
-    def changed(self, emitters: Iterable[Emitter] = (), templates: Mapping[str, Template] = {}) -> "_Edition":
-        everyone = self.emitters | {emitter.id: emitter for emitter in emitters}
-        return self._replace(emitters=everyone, templates={**self.templates, **templates})
-
-
 class Enrolment:
     """Edits are made to emitters, and the gallery is derived from those, so none is ever applied twice.
 
@@ -58,7 +27,7 @@ class Enrolment:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._edition = _Edition(store.state.emitters(), [], {}, int(store.state.number("gallery_version")))
+        self._edition = Edition(store.state.emitters(), [], {}, int(store.state.number("gallery_version")))
         self.names = {key: emitter.name for key, emitter in self._edition.emitters.items()}
         self.renamed_at = int(store.state.number("renamed_at"))  # no later decision holds an outdated name
         self.rows_by_name: dict[str, int] = {}  # in the gallery, by any name that an emitter has or was trained under
@@ -124,11 +93,11 @@ class Enrolment:
     async def prepare(self, pipeline: Pipeline) -> Callable[[], None]:
         """Find the emitters in a new pipeline. Returns the step that moves to it, inside a transaction."""
         bundle, old = pipeline.bundle, self._edition
-        own = recognise(emitters_of(bundle.gallery, bundle.band), bundle.training["bursts"], old.emitters)
+        offered = recognise(emitters_of(bundle.gallery, bundle.band), bundle.training["bursts"], old.emitters)
         templates = self._store.state.templates(bundle.model_version)
-        edition = old._replace(rows=[emitter.id for emitter in own], templates=templates).changed(own)
+        edition = old._replace(rows=[emitter.id for emitter in offered], templates=templates).changed(offered)
         edition = edition.changed(with_distinct_names(edition.listed()))
-        for emitter in edition.listed()[len(own) :]:
+        for emitter in edition.listed()[len(offered) :]:
             if emitter.id not in templates and (examples := self._store.examples.latest(of_emitter(emitter.id))):
                 features = await pipeline.features_of(examples)
                 with contextlib.suppress(InputError):  # none is usable
@@ -136,7 +105,7 @@ class Enrolment:
                     edition = edition.changed(templates={emitter.id: template})
         return lambda: self._save(pipeline, edition, templates)
 
-    def _save(self, pipeline: Pipeline, edition: _Edition, stored: Mapping[str, Template] | None = None) -> None:
+    def _save(self, pipeline: Pipeline, edition: Edition, stored: Mapping[str, Template] | None = None) -> None:
         """Write what differs from the templates that are `stored`, by default the running model's."""
         old, state = self._edition, self._store.state
         stored = old.templates if stored is None else stored

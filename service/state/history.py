@@ -3,19 +3,17 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import json
-from msgspec.structs import astuple
 
-from ...models.decisions import Decided, LiveDecision
+from ...models.decisions import LiveDecision
 from ...models.scoring.gallery import Gallery, Template
 from ...models.tracking.drift import Follower
 from ...models.tracking.identities import Identities
+from ...models.tracking.receptions import Reception
 from ...signals.arrays import Float32Array
-from ...signals.detection.burst import Burst
 from ..outputs.events import Events
 from ..outputs.metrics import Metrics
 from ..runtime.errors import StoreError
@@ -32,27 +30,6 @@ log = logging.getLogger(__name__)
 
 def utc(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-
-
-@dataclass(slots=True)
-class Reception:
-    """One source's copy of a transmission, on its way into the history."""
-
-    burst: Burst
-    decision: LiveDecision
-    features: Float32Array | None
-    copy_of: LiveDecision | None = None  # another sensor's reception of the same transmission, with the same verdict
-    news: bool = True  # no earlier reception had as high a priority
-
-
-def receptions_of(source: str, decided: Decided) -> list[Reception]:
-    sources = (source,)
-    return [
-        Reception(burst, LiveDecision(*astuple(decision), source=source, sources=sources), features)
-        for burst, decision, features in zip(
-            decided.bursts, decided.decisions, decided.features_by_burst(), strict=True
-        )
-    ]
 
 
 class History:

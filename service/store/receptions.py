@@ -1,10 +1,12 @@
 """What the store keeps about sensors' bursts: which it has, and which are one transmission."""
 
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 
+import numpy as np
 from msgspec import json
 
+from ...models.tracking.transmissions import DESCRIPTION
 from .connection import Connection
 
 KEEP_RECEIPTS_S = 365 * 86_400
@@ -24,15 +26,18 @@ class ReceptionTable:
     def __init__(self, db: Connection) -> None:
         self._db = db
 
-    def between(self, low_s: float, high_s: float) -> list[bytes]:
+    def between(self, low_s: float, high_s: float) -> np.ndarray:
         found = self._db.rows("SELECT reception FROM receptions WHERE began BETWEEN ? AND ?", low_s, high_s)
-        return [reception for (reception,) in found]
+        return np.frombuffer(b"".join([reception for (reception,) in found]), DESCRIPTION)
 
-    def add(self, rows: Iterable[tuple[int, float, int | None, bytes]], repeated: Collection[int]) -> None:
-        """Rows of id, time, earlier transmission and description. Their decisions must be stored first."""
+    def add(self, described: np.ndarray) -> None:
+        """Their decisions must be stored first."""
+        ids, blobs = described["id"].tolist(), described.view(f"V{DESCRIPTION.itemsize}").tolist()
+        firsts = np.where(described["transmission"] == ids, np.array(None), described["transmission"]).tolist()
+        rows = zip(ids, described["began"].tolist(), firsts, blobs, strict=True)
         self._db.each("INSERT INTO receptions VALUES (?, ?, ?, ?)", rows)
         for statement in _SHOW_BEST:
-            self._db.each(statement, [(transmission,) for transmission in repeated])
+            self._db.each(statement, [(first,) for first in set(firsts) - {None}])
 
     def stored_spans(self, run: str) -> list[int]:
         return json.decode(self._db.one("SELECT edges FROM receipts WHERE run = ?", run) or "[]")

@@ -12,6 +12,8 @@ tests:
       - {series: emitterwatch_emitters_drifted, values: "0x72"}
       - {series: emitterwatch_receiver_shift, values: "0x11 1x60"}
       - {series: emitterwatch_emitters_silent, values: "0x11 1x60"}
+      - {series: emitterwatch_emitters_inactive, values: "0x11 1x60"}
+      - {series: 'emitterwatch_source_clock_skew_seconds{source="roof"}', values: "0x11 -360x60"}
       - {series: emitterwatch_store_failing, values: "0x11 1x60"}
       - {series: emitterwatch_broker_connected, values: "1x11 0x60"}
       - {series: emitterwatch_workers, values: "1x72"}
@@ -28,6 +30,8 @@ tests:
           - {labels: '{alertname="Loss"}', value: 1}
           - {labels: '{alertname="Drift"}', value: 1}
           - {labels: '{alertname="EmitterSilent"}', value: 1}
+          - {labels: '{alertname="EmitterInactive"}', value: 1}
+          - {labels: '{alertname="ClockSkew"}', value: 1}
           - {labels: '{alertname="StoreFailing"}', value: 1}
           - {labels: '{alertname="BrokerUnreachable"}', value: 1}
           - {labels: '{alertname="WorkersBehind"}', value: 1}

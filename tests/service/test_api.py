@@ -57,7 +57,7 @@ BAD = {
     "NaN": ("cut=true", (ROW * np.nan).tobytes()),
     "absurdly large": ("", (ROW * 1e30).tobytes()),
     "exactly 256": ("cut=true", ROW[:100].tobytes()),
-    "shape": ("", npy(np.zeros((2, 256, 2)))),
+    "shape": ("", npy(np.zeros((2, 256, 3)))),
     "truncated": ("", npy(ROW)[:-8]),
     "sample rate is 1,000,000": ("rate=1M", ROW.tobytes()),
     "cannot read 'fast'": ("rate=fast", ROW.tobytes()),

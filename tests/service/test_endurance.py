@@ -24,7 +24,7 @@ def test_schemathesis_finds_no_server_error(serve, tmp_path):
 def test_behind_a_stalled_engine_requests_are_refused_and_the_oldest_bursts_shed(serve):
     with zmq.Context() as context, context.socket(zmq.PUSH) as sender:
         service = serve(f"zmq+tcp://127.0.0.1:{sender.bind_to_random_port('tcp://127.0.0.1')}?socket=pull")
-        (engine,), air = service.workers("inference"), sensors([0, 1, 2, 3] * 5)
+        (engine,), air = service.workers("inference.worker"), sensors([0, 1, 2, 3] * 5)
         engine.suspend()
         for _ in range(30):
             for part in np.array_split(air, 20):

@@ -14,13 +14,13 @@ from recordings import WRITERS
 from scipy.signal import resample_poly
 
 from emitterwatch.service.ingest.reader import Reader
-from emitterwatch.service.ingest.sources.base import Gap, Garbage, Packet, Retune
-from emitterwatch.service.ingest.sources.gnuradio import Decoder
 from emitterwatch.service.ingest.sources.url import SourceUrl
 from emitterwatch.signals.detection.burst import CUT_SHORT
 from emitterwatch.signals.detection.spacing import train_spacing
 from emitterwatch.signals.errors import InputError
+from emitterwatch.signals.formats.gnuradio_stream import Decoder
 from emitterwatch.signals.formats.samples import sample_format
+from emitterwatch.signals.stream import Gap, Garbage, Packet, Retune
 from emitterwatch.signals.tuner import Band
 
 CF32, CU8 = sample_format("cf32"), sample_format("cu8")

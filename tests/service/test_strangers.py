@@ -4,6 +4,7 @@ import sigmf
 from helpers import records, run, sensors, until, verdicts
 
 from emitterwatch.models.bundle import Bundle, locate
+from emitterwatch.models.decisions import LiveDecision
 from emitterwatch.models.scoring.gallery import CARRIER
 from emitterwatch.models.tracking import drift, tracker
 from emitterwatch.signals.simulator.aircraft import aircraft_samples
@@ -80,12 +81,7 @@ def test_a_borrowed_address_is_a_mismatch_and_aircraft_are_not_strangers(serve):
 
 
 def hear(watcher, features):
-    return watcher.observe(
-        GALLERY,
-        features.astype(np.float32),
-        dict.fromkeys(("nearest", "outlier_score", "source", "snr_db", "carrier_offset_hz")),
-        0,
-    )
+    return watcher.observe(GALLERY, features.astype(np.float32), LiveDecision(), 0)
 
 
 def displaced(emitter, carrier):
@@ -110,7 +106,7 @@ def test_two_tight_strangers_far_from_every_known_emitter_are_two_alerts():
 
 
 def test_a_stranger_is_not_taken_for_a_copy_of_another():
-    watcher, record = tracker.Tracker(), {"source": "west", "outlier_score": 5 * GALLERY.threshold}
+    watcher, record = tracker.Tracker(), LiveDecision(source="west", outlier_score=5 * GALLERY.threshold)
     group = hear(watcher, displaced(0, 0.2))
     copies = [watcher.note_copy(GALLERY, displaced(0, own).astype("f4"), record, group.id) for own in (-0.2, 0.2)]
     assert (copies, group.bursts) == ([False, True], 1)
@@ -120,7 +116,7 @@ def test_a_stranger_is_not_taken_for_a_copy_of_another():
 def test_a_receiver_shift_is_not_many_strangers(knowns_stay, state):
     watcher = tracker.Tracker()
     for turn in range(12):
-        for emitter, name in enumerate(GALLERY.names):
+        for emitter, name in enumerate(GALLERY.ids):
             if knowns_stay or turn < 2:
                 watcher.accept(name)
             if turn >= 2:
@@ -129,21 +125,20 @@ def test_a_receiver_shift_is_not_many_strangers(knowns_stay, state):
 
 
 def test_drift_is_followed_but_an_impostor_cannot_walk_it_far():
-    follower, gallery, name = drift.Follower(), GALLERY, GALLERY.names[0]
+    follower, gallery, name = drift.Follower(), GALLERY, GALLERY.ids[0]
     for step in range(4000):
         features = displaced(0, 0.3 * step / 4000).astype(np.float32)
         if gallery.judge(features[None]).score[0] <= gallery.threshold:
             follower.observe(name, features, 60.0 * step)
             last_accepted = step
-        gallery = follower.followed(gallery, 60.0 * step)
+        gallery = gallery.drifted(follower.moved(gallery, 60.0 * step))
     unfollowed = [
         GALLERY.judge(displaced(0, 0.3 * step / 4000).astype(np.float32)[None]).score[0] for step in range(4000)
     ]
     reach = np.argmax(np.array(unfollowed) > GALLERY.threshold)
     assert reach < last_accepted < 1.5 * reach
     assert gallery.judge(GALLERY.centroids[:1].astype(np.float32)).score[0] < gallery.threshold / 2
-    (summary, *_) = follower.summaries(gallery, 1e9)
-    assert (summary["silent"], summary["drift"]) == (True, pytest.approx(1, abs=0.05))
+    assert drift.drift_of(gallery)[0] == pytest.approx(1, abs=0.05)
 
 
 def test_with_every_emitter_removed_all_are_strangers(serve):

@@ -7,8 +7,9 @@ from pathlib import Path
 from ....signals.formats.files import naming, open_file
 from ....signals.formats.recording import CutBursts, Recording
 from ....signals.frontend import saved_burst
+from ....signals.stream import End, Event, Gap, Packet, Retune
 from ....signals.tuner import Band
-from .base import POLL_S, End, Event, Gap, Packet, Retune
+from .base import POLL_S
 from .url import SourceUrl
 
 

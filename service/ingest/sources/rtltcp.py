@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from ....signals.errors import InputError
 from ....signals.formats.samples import sample_format
+from ....signals.stream import Event
 from ....signals.tuner import Band
-from .base import POLL_S, Event, SourceError
+from .base import POLL_S, SourceError
 from .url import SourceUrl
 
 _FREQUENCY, _RATE, _GAIN_MODE, _GAIN, _PPM, _BIAS_TEE = 1, 2, 3, 4, 5, 14

@@ -2,8 +2,8 @@
 
 from ....signals.simulator.presets import PRESETS, Simulator, preset_named
 from ....signals.simulator.scene import stream
+from ....signals.stream import Event
 from ....signals.tuner import Band
-from .base import Event
 from .replay import Pacer
 from .url import SourceUrl
 

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from ....signals.errors import InputError
+from ....signals.stream import Event, Gap
 from ....signals.tuner import Band
-from .base import POLL_S, Event, Gap, SourceError
+from .base import POLL_S, SourceError
 from .soapy_library import BOOL, CORRUPTION, ENDED_ABRUPTLY, NUMBERS, OVERFLOW, RX, TIMEOUT, free_list, library, markup
 from .url import SourceUrl
 

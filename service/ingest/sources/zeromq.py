@@ -10,10 +10,11 @@ import zmq
 
 from ....signals.arrays import Complex64Array
 from ....signals.errors import InputError
+from ....signals.formats.gnuradio_stream import Decoder, Part
 from ....signals.formats.samples import sample_format
+from ....signals.stream import Event, Gap, Garbage, Packet, Retune
 from ....signals.tuner import Band
-from .base import POLL_S, Event, Gap, Garbage, Packet, Retune, SourceError
-from .gnuradio import Decoder, Part
+from .base import POLL_S, SourceError
 from .url import SourceUrl
 
 MAX_MESSAGE_BYTES = 64 << 20

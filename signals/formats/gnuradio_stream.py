@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ....signals.errors import InputError
-from ....signals.formats.names import Hints
-from ....signals.formats.pmt import Pair, PmtReader
-from ....signals.formats.samples import SampleFormat
-from ....signals.tuner import Band
-from .base import Gap, Garbage, Packet, Retune
+from ..errors import InputError
+from ..stream import Gap, Garbage, Packet, Retune
+from ..tuner import Band
+from .names import Hints
+from .pmt import Pair, PmtReader
+from .samples import SampleFormat
 
 _TAGGED = b"\xf0\x5f\x01"
-_PDU = (b"\x07\x06\x0a", b"\x07\x09\x07")
+_PDU = (b"\x07\x06\x0a", b"\x07\x09\x07", b"\x07\x07\x07")
 MAX_TAGS = 4096
 
 Part = bytes | memoryview | Gap | Retune | Packet | Garbage

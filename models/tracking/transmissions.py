@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from ...signals.arrays import Float32Array, IntArray
-from ..state.history import Reception
-from ..store.database import Store
+from ..decisions import LiveDecision
 from .outlines import WIDTH, alike
+from .receptions import Reception
 
 SAME_TIME_S = 0.1  # allows for clocks set by NTP, and for a radio's buffers
 SAME_LENGTH = 0.03
@@ -24,38 +24,28 @@ _FACTS += [(name, "<u4") for name in ("source", "nearest", "claimed_id")]  # as 
 DESCRIPTION = np.dtype([*_FACTS, ("outline", "<f2", WIDTH)])
 
 
-class Transmissions:
-    """Receptions are matched from the store, so a copy that comes late, after an outage or a restart, is matched too."""
+def match(
+    receptions: Sequence[Reception],
+    outlines: Float32Array,
+    described_between: Callable[[float, float], np.ndarray],
+    decision_of: Callable[[int], LiveDecision | None],
+) -> np.ndarray:
+    """Join each reception to an earlier one, if it has one. They are numbered, and in order of time.
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
-    def match(self, receptions: Sequence[Reception], outlines: Float32Array) -> Callable[[], None]:
-        """Join each reception to an earlier one, if it has one. They are numbered, in order of time.
-
-        Returns what stores the result, after their decisions and in the same transaction.
-        """
-        new, decisions = _described(receptions, outlines), {each.decision.id: each.decision for each in receptions}
-        for start, stop in _close_in_time(new["began"]):
-            low, high = new["began"][start] - 2 * SAME_TIME_S, new["began"][stop - 1] + 2 * SAME_TIME_S
-            near = np.concatenate([self._stored(low, high), new[np.searchsorted(new["began"], low) : stop]])
-            earlier = len(near) - (stop - start)
-            for row, first, same, better in _joins(near, earlier):
-                reception = receptions[start + row - earlier]
-                reception.decision.transmission = new["transmission"][start + row - earlier] = first
-                reception.news = better
-                if same is not None:
-                    reception.copy_of = decisions.get(same) or self._store.decisions.get(same)
-        return lambda: self._save(new)
-
-    def _stored(self, low: float, high: float) -> np.ndarray:
-        return np.frombuffer(b"".join(self._store.receptions.between(low, high)), DESCRIPTION)
-
-    def _save(self, new: np.ndarray) -> None:
-        ids, blobs = new["id"].tolist(), new.view(f"V{DESCRIPTION.itemsize}").tolist()
-        firsts = [None if first == key else first for first, key in zip(new["transmission"].tolist(), ids, strict=True)]
-        rows = zip(ids, new["began"].tolist(), firsts, blobs, strict=True)
-        self._store.receptions.add(rows, {first for first in firsts if first})
+    The two functions look up those of earlier calls. Returns the descriptions, which are to be kept for later calls.
+    """
+    new, decisions = _described(receptions, outlines), {each.decision.id: each.decision for each in receptions}
+    for start, stop in _close_in_time(new["began"]):
+        low, high = new["began"][start] - 2 * SAME_TIME_S, new["began"][stop - 1] + 2 * SAME_TIME_S
+        near = np.concatenate([described_between(low, high), new[np.searchsorted(new["began"], low) : stop]])
+        earlier = len(near) - (stop - start)
+        for row, first, same, better in _joins(near, earlier):
+            reception = receptions[start + row - earlier]
+            reception.decision.transmission = new["transmission"][start + row - earlier] = first
+            reception.news = better
+            if same is not None:
+                reception.copy_of = decisions.get(same) or decision_of(same)
+    return new
 
 
 def _described(receptions: Sequence[Reception], outlines: Float32Array) -> np.ndarray:
@@ -83,8 +73,8 @@ def _close_in_time(began: np.ndarray) -> Iterator[tuple[int, int]]:
 
 
 def _joins(near: np.ndarray, earlier: int) -> Iterator[tuple[int, int, int | None, bool]]:
-    """For each row from `earlier` on that repeats an earlier one: the row, its transmission, the id of a reception of that
-    with the same verdict, and whether its verdict is the best so far. A source hears a transmission only once.
+    """For each row from `earlier` on that repeats one before it: the row, its transmission, the id of a reception of
+    that with the same verdict, and whether its verdict is the best so far. A source hears a transmission only once.
     """
     rows, others = _pairs(near, earlier)
     if not len(rows):

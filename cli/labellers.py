@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...signals.arrays import power
-from ...signals.detection.burst import Burst
-from ...signals.errors import InputError
-from ...signals.formats.samples import sample_format
+from ..signals.arrays import power
+from ..signals.detection.burst import Burst
+from ..signals.errors import InputError
+from ..signals.formats.samples import sample_format
 
 SAME_CARRIER_HZ = 5000.0
 SAME_DURATION = 1.5

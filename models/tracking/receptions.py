@@ -1,0 +1,30 @@
+"""Decided bursts from live sources."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import astuple
+
+from ...signals.arrays import Float32Array
+from ...signals.detection.burst import Burst
+from ..decisions import Decided, LiveDecision
+
+
+@dataclass(slots=True)
+class Reception:
+    """One source's copy of a transmission, on its way into the history."""
+
+    burst: Burst
+    decision: LiveDecision
+    features: Float32Array | None
+    copy_of: LiveDecision | None = None  # another sensor's reception of the same transmission, with the same verdict
+    news: bool = True  # no earlier reception had as high a priority
+
+
+def receptions_of(source: str, decided: Decided) -> list[Reception]:
+    sources = (source,)
+    return [
+        Reception(burst, LiveDecision(*astuple(decision), source=source, sources=sources), features)
+        for burst, decision, features in zip(
+            decided.bursts, decided.decisions, decided.features_by_burst(), strict=True
+        )
+    ]
