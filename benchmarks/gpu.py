@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from timing import best_seconds, row
 
-from emitterwatch.models.network.engines import open_engine, passes_self_test, torch_engine
+from emitterwatch.models.network.engines import choose_device, open_engine, passes_self_test, torch_engine
 from emitterwatch.models.network.fingerprinter import as_tensor
 from emitterwatch.training.dataset import build_dataset
 from emitterwatch.training.evaluation import evaluate
@@ -22,17 +22,21 @@ MIN_AGREEMENT = 0.999
 
 
 def check(preset):
-    trained = train(build_dataset(simulated_pieces(preset, 1, test=False)), Run(device="cuda"))
+    trained = train(build_dataset(simulated_pieces(preset, 1, test=False)), Run(device=choose_device("cuda")))
     bundle = to_bundle(trained)
     test = build_dataset(simulated_pieces(preset, 1, test=True, days=range(8)), bundle.profile, bundle.band)
     engine = open_engine(bundle, "cuda")
-    on_cpu, on_cuda = (evaluate(own, bundle.gallery, test).outcomes for own in (open_engine(bundle, "cpu"), engine))
+    engines = open_engine(bundle, "cpu"), engine
+    on_cpu, on_cuda = (evaluate(compared, bundle.gallery, test).outcomes for compared in engines)
     agreement = np.mean(on_cpu.predicted == on_cuda.predicted)
     half = passes_self_test(torch_engine(bundle, "cuda", half_precision=True), bundle)
     print(f"{preset}: {agreement:.3%} of {len(test)} decisions equal; half precision {half}; {on_cuda.figures()}")
 
     length = bundle.profile.window
     windows = np.resize(test.windows.samples, ((1 << 26) // length, length))
+
+    # The peer gets torch's default back. The engine's graphs are already captured, and keep their precision.
+    torch.backends.cudnn.allow_tf32 = True
 
     @torch.no_grad()
     def eager(rows, batch):

@@ -1,6 +1,7 @@
 """Engines turn windows into features. ONNX Runtime serves CPUs and torch serves CUDA."""
 
 import ctypes
+import logging
 import os
 from importlib.util import find_spec
 from typing import Literal, Protocol
@@ -18,6 +19,8 @@ Device = Literal["auto", "cpu", "cuda"]
 BATCH_SAMPLES = 1 << 15  # intermediate results of a batch this size stay in a core's cache
 SELF_TEST_TOLERANCE = 0.02  # of the threshold
 
+log = logging.getLogger(__name__)
+
 
 class Engine(Protocol):
     def run(self, windows: Complex64Array) -> Float32Array:
@@ -25,10 +28,17 @@ class Engine(Protocol):
         ...
 
 
+class LoadedEngine(Engine, Protocol):
+    device: Literal["cpu", "cuda"]  # what it really runs on
+
+
 class OnnxEngine:
+    device: Literal["cpu", "cuda"] = "cpu"
+
     def __init__(self, bundle: Bundle) -> None:
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()  # for a program that loaded it before importing emitterwatch
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the layers are too small to share out
         options.log_severity_level = 4
@@ -42,17 +52,25 @@ class OnnxEngine:
 
 
 def choose_device(device: Device) -> Literal["cpu", "cuda"]:
-    """`auto` imports torch, which is slow, only where an NVIDIA driver is loaded."""
+    """CUDA only once it has computed something. `auto` imports torch, which is slow, only beside an NVIDIA driver."""
     if device == "cpu" or (device == "auto" and not (_has_nvidia_driver() and find_spec("torch"))):
         return "cpu"
     require_extra("gpu", "torch")
-    import torch
+    try:
+        from .torch_engine import prepare_cuda
 
-    if torch.cuda.is_available():
-        return "cuda"
+        prepare_cuda()
+    except Exception as error:  # a broken driver, build or card fails in many ways, from the import on
+        _give_up_cuda(device, error)
+        return "cpu"
+    return "cuda"
+
+
+def _give_up_cuda(device: Device, error: Exception) -> None:
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
     if device == "cuda":
-        raise InputError(f"--device cuda was asked for, but torch {torch.__version__} sees no CUDA device")
-    return "cpu"
+        raise InputError(f"--device cuda was asked for, but it cannot be used: {cause}") from error
+    log.warning("using the CPU, since the GPU cannot be used: %s", cause)
 
 
 def _has_nvidia_driver() -> bool:
@@ -63,7 +81,7 @@ def _has_nvidia_driver() -> bool:
     return True
 
 
-def torch_engine(bundle: Bundle, device: str, half_precision: bool = False) -> Engine:
+def torch_engine(bundle: Bundle, device: Literal["cpu", "cuda"], half_precision: bool = False) -> LoadedEngine:
     from .fingerprinter import Fingerprinter
     from .torch_engine import TorchEngine
 
@@ -78,16 +96,30 @@ def passes_self_test(engine: Engine, bundle: Bundle) -> bool:
     return bool((errors < SELF_TEST_TOLERANCE**2 * gallery.threshold).all())
 
 
-def open_engine(bundle: Bundle, device: Device) -> Engine:
-    """An engine that has reproduced the bundle's self-test. CUDA uses half precision if that passes it too."""
-    if choose_device(device) == "cuda":
-        for half_precision in (True, False):
-            if passes_self_test(engine := torch_engine(bundle, "cuda", half_precision), bundle):
-                return engine
-    else:
-        try:
-            if passes_self_test(engine := OnnxEngine(bundle), bundle):
-                return engine
-        except Exception as error:  # ONNX Runtime's errors share no base class
-            raise InputError(f"the bundle is damaged: its model does not run ({type(error).__name__})") from error
+def open_engine(bundle: Bundle, device: Device) -> LoadedEngine:
+    """An engine that has reproduced the bundle's self-test. With `auto`, a GPU that cannot gives way to the CPU."""
+    if choose_device(device) == "cpu":
+        return _cpu_engine(bundle)
+    try:
+        return _cuda_engine(bundle)
+    except Exception as error:  # such as too little memory for this model
+        engine = _cpu_engine(bundle)  # first, so that a damaged bundle is not blamed on the GPU
+        _give_up_cuda(device, error)
+        return engine
+
+
+def _cuda_engine(bundle: Bundle) -> LoadedEngine:
+    for half_precision in (True, False):
+        if passes_self_test(engine := torch_engine(bundle, "cuda", half_precision), bundle):
+            return engine
+        del engine  # the card may not have room for two
+    raise RuntimeError("the bundle fails its self-test there, and passes it on the CPU")
+
+
+def _cpu_engine(bundle: Bundle) -> LoadedEngine:
+    try:
+        if passes_self_test(engine := OnnxEngine(bundle), bundle):
+            return engine
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        raise InputError(f"the bundle is damaged: its model does not run ({type(error).__name__})") from error
     raise InputError("the bundle is damaged: its model fails its self-test")
