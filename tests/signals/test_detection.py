@@ -91,7 +91,9 @@ def test_an_always_on_signal_gives_periodic_bursts():
 
 def test_a_sensor_that_keeps_sending_is_not_cancelled_as_a_tone():
     samples = sensors([0] * 40, seed=1)
-    for burst in detect(samples):
+    bursts = detect(samples)
+    assert len(bursts) == 40
+    for burst in bursts:
         assert burst.samples[burst.lead :][:9000] == pytest.approx(samples[burst.start :][:9000], abs=0.005)
 
 
