@@ -38,15 +38,16 @@ def recovery(scratch):
     with ours(scratch, "--source", "sim:") as (client, process):
         client.post("/modulation", content=body)
         time.sleep(2)
-        for kind, route in (("ingest", None), ("inference", "/classify"), ("modulation", "/modulation")):
-            next(child for child in process.children() if kind in child.cmdline()[-1]).kill()
+        workers = {"ingest.worker": None, "inference.worker": "/classify", "modulation_worker": "/modulation"}
+        for worker, route in workers.items():
+            next(child for child in process.children() if child.cmdline()[-1].endswith(worker)).kill()
             started = time.perf_counter()
             if route:
                 client.post(route, content=body).raise_for_status()
             for state in () if route else ("failed", "running"):
                 while client.get("/sources").json()["sources"][0]["state"] != state:
                     time.sleep(0.01)
-            print(f"The {kind} worker works again after {time.perf_counter() - started:.2f} s")
+            print(f"{worker} works again after {time.perf_counter() - started:.2f} s")
 
 
 async def offer(port, body, rate, seconds):

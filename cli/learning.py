@@ -1,5 +1,6 @@
 """Commands that make, measure and extend models."""
 
+import os
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -78,6 +79,8 @@ def train(
     from ..signals.errors import require_extra
 
     require_extra("train", "torch", "onnxscript")
+    if device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # torch's exporter reaches for any card that it sees
     from ..models.overwriting import require_place_for_bundle
     from ..signals.formats.names import Hints
     from ..training.dataset import build_dataset

@@ -1,6 +1,7 @@
 """Batches of bursts, windowed for one model."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from math import nan
 
@@ -26,7 +27,7 @@ class Batch(Struct, tag=True):
 
     bursts: list[Burst]
     windows: Windows
-    model: str  # the version that they were windowed for
+    model: str  # the key of what windowed them
 
     @staticmethod
     def join(parts: Sequence["Batch"]) -> "Batch":
@@ -43,16 +44,21 @@ class Batch(Struct, tag=True):
         return Batch(self.bursts[first:stop], self.windows.take(np.arange(first, stop)), self.model)
 
 
-class Windowing(Struct, frozen=True):
+class Windowing(Struct, frozen=True, dict=True):
     """All that finding and windowing bursts needs to know of a bundle."""
 
     profile: Profile
     band: Band
     model: str
 
+    @cached_property
+    def key(self) -> str:
+        """Windows and features can be compared only where this is the same."""
+        return f"{self.model} {float(self.band.rate_hz or 0)} {float(self.band.centre_hz or 0)}"
+
     def detected(self, bursts: list[Burst]) -> Batch:
         """Window bursts that a detector found in this band."""
-        return Batch(bursts, self.profile.windows(bursts), self.model)
+        return Batch(bursts, self.profile.windows(bursts), self.key)
 
     def precut(self, rows: Complex64Array, band: Band, start: int = 0, step: int | None = None) -> Batch:
         """Window bursts that a user cut, which begin `step` samples apart. Shape of `rows`: (bursts, samples)."""
@@ -63,7 +69,7 @@ class Windowing(Struct, frozen=True):
             Burst(start + index * apart, length, row, band, 0, length, nan, nan, None, None, True)
             for index, row in enumerate(rows)
         ]
-        return Batch(bursts, self.profile.row_windows(rows), self.model)
+        return Batch(bursts, self.profile.row_windows(rows), self.key)
 
     def batches(
         self, content: Recording | CutBursts, resample: bool = False, advance: Progress | None = None
@@ -94,7 +100,7 @@ class Windowing(Struct, frozen=True):
 
     def adapted(self, batch: Batch) -> Batch:
         """The batch, windowed again if that was done for another model."""
-        return batch if batch.model == self.model else self.converted(batch.bursts)
+        return batch if batch.model == self.key else self.converted(batch.bursts)
 
     def converted(self, bursts: Sequence[Burst]) -> Batch:
         """Window bursts that were kept, whatever their band. One that cannot be brought to this band is flawed."""
@@ -107,5 +113,5 @@ class Windowing(Struct, frozen=True):
         except InputError:
             flaw = OTHER_BAND
         if burst.precut and not flaw and self.profile.fits(len(burst.samples)):
-            return Batch([burst], self.profile.row_windows(burst.samples[None]), self.model)
-        return Batch([burst], self.profile.windows([replace(burst, flaw=flaw or burst.flaw)]), self.model)
+            return Batch([burst], self.profile.row_windows(burst.samples[None]), self.key)
+        return Batch([burst], self.profile.windows([replace(burst, flaw=flaw or burst.flaw)]), self.key)

@@ -28,9 +28,9 @@ class Pipeline:
 
     async def start(self) -> None:
         """Returns once the model has passed its self-test."""
-        self._task = asyncio.create_task(self._batcher.run())
+        self._task = asyncio.create_task(self._batcher.run(loaded := asyncio.Future[str]()))
         try:
-            self.device = await self._batcher.loaded
+            self.device = await loaded
         except BaseException:
             await self.stop()
             raise

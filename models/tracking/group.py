@@ -30,7 +30,7 @@ class Group:
     symbol_rate: float | None = None
     symbol_rate_hz: float | None = None
     described: bool = False  # the three above are final
-    model: str = ""  # the version that measured the features
+    model: str = ""  # the key of the one that measured the features
     features: deque[Float32Array] = field(default_factory=lambda: deque(maxlen=KEPT_FEATURES))
     # For each of its latest bursts, the burst's place among all that the tracker has seen.
     turns: deque[int] = field(default_factory=lambda: deque(maxlen=4 * EVIDENCE))

@@ -62,7 +62,6 @@ class Batcher:
     ) -> None:
         self._bundle, self._decide, self._metrics = bundle, decide, metrics
         self._asked_device: Device = device
-        self.loaded: asyncio.Future[str] = asyncio.Future()  # with the device, once the first worker has the model
         self.ready = self._stopped = False
         self.queued_samples = 0
         self._sample_s = 0.0  # the engine's pace, on large batches
@@ -96,7 +95,9 @@ class Batcher:
         self._wake.set()
         return asyncio.Future()
 
-    async def run(self) -> None:
+    async def run(self, loaded: asyncio.Future[str]) -> None:
+        """`loaded` is given the device once the first worker has the model, or else the reason why it has not."""
+        self._loaded = loaded
         try:
             await supervise("inference.worker", self._session, self._metrics.worker_restarts.labels("inference"))
         finally:
@@ -128,20 +129,20 @@ class Batcher:
     async def _load(self, child: Child) -> None:
         try:
             child.send(Load(self._bundle.to_bytes(), self._asked_device))
-            if not self.loaded.done() and len(self._bundle.onnx) < MAX_LOCAL_MODEL_BYTES:
+            if not self._loaded.done() and len(self._bundle.onnx) < MAX_LOCAL_MODEL_BYTES:
                 self._local = await asyncio.to_thread(open_engine, self._bundle, "cpu")
             if (loaded := await child.receive(_LOADED)).error:
                 raise InputError(loaded.error)
         except Exception as error:
-            if self.loaded.done():
+            if self._loaded.done():
                 log.error("the inference worker does not start: %r", error)
             else:
-                self.loaded.set_exception(error)
+                self._loaded.set_exception(error)
             self._fail_all()
             raise WorkerLostError from error
         self._local, self.ready = self._local if loaded.device == "cpu" else None, True
-        if not self.loaded.done():
-            self.loaded.set_result(loaded.device)
+        if not self._loaded.done():
+            self._loaded.set_result(loaded.device)
 
     def _take(self) -> list[_Job]:
         while self._raw:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ...models.bundle import Bundle
 from ...models.classifier import burst_features
-from ...models.network.engines import Device, choose_device, open_engine
+from ...models.network.engines import Device, open_engine
 from ...signals.errors import InputError
 from ...signals.profile import Windows
 from ..runtime.encoding import decoder
@@ -29,12 +29,11 @@ def main() -> None:
     parent, requests = Parent(), decoder(Windows)
     load = parent.receive(decoder(Load))
     try:
-        device = choose_device(load.device)
-        engine = open_engine(Bundle.read(io.BytesIO(load.bundle)), device)
+        engine = open_engine(Bundle.read(io.BytesIO(load.bundle)), load.device)
     except InputError as error:
         return parent.send(Loaded(error=str(error)))
     del load
-    parent.send(Loaded(device))
+    parent.send(Loaded(engine.device))
     while True:
         parent.send(burst_features(engine, parent.receive(requests)))
 

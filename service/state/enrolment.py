@@ -94,7 +94,7 @@ class Enrolment:
         """Find the emitters in a new pipeline. Returns the step that moves to it, inside a transaction."""
         bundle, old = pipeline.bundle, self._edition
         offered = recognise(emitters_of(bundle.gallery, bundle.band), bundle.training["bursts"], old.emitters)
-        templates = self._store.state.templates(bundle.model_version)
+        templates = self._store.state.templates(bundle.windowing.key)
         edition = old._replace(rows=[emitter.id for emitter in offered], templates=templates).changed(offered)
         edition = edition.changed(with_distinct_names(edition.listed()))
         for emitter in edition.listed()[len(offered) :]:
@@ -116,7 +116,7 @@ class Enrolment:
         renamed_at = self._store.decisions.last_id() if renamed else self.renamed_at
         if version != old.version:
             state.save_emitters(emitters)
-            state.save_templates(pipeline.windowing.model, templates)
+            state.save_templates(pipeline.windowing.key, templates)
             state.save_numbers(gallery_version=version, renamed_at=renamed_at)
         edition = edition._replace(version=version)
         gallery = edition.gallery(pipeline.bundle.gallery)

@@ -118,7 +118,7 @@ class Groups:
 
     async def prepare(self, pipeline: Pipeline) -> Callable[[], None]:
         """Measure the groups for another model. Returns the step that moves to it, inside a transaction, at once."""
-        model, rate_hz, measured = pipeline.windowing.model, pipeline.windowing.band.rate_hz, dict[int, Group]()
+        model, rate_hz, measured = pipeline.windowing.key, pipeline.windowing.band.rate_hz, dict[int, Group]()
         tried: set[int] = set()
         # Groups keep appearing while the new engine works, so go on until none is left behind.
         while left := [g for g in self.all() if g.model != model and g.state != "pending" and g.id not in tried]:

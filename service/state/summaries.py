@@ -16,7 +16,7 @@ Summary = dict[str, Any]
 
 def group_summary(group: Group, active: bool, names: Mapping[str, str]) -> Summary:
     return {
-        **group.facts(),
+        **{name: fact for name, fact in group.facts().items() if name != "model"},
         "first_seen": utc(group.first_seen),
         "last_seen": utc(group.last_seen),
         "nearest": names.get(group.nearest_id or ""),

@@ -56,7 +56,7 @@ def _give_emitters_ids(db: Connection) -> None:
         state.save_upload(settings["seed"], settings["bundle"])
     emitters = _emitters(bundle, gallery, *json.decode(settings["edits"]))
     state.save_emitters(emitters)
-    state.save_templates(bundle.model_version, {key: gallery.template(row) for row, key in enumerate(gallery.ids)})
+    state.save_templates(bundle.windowing.key, {key: gallery.template(row) for row, key in enumerate(gallery.ids)})
     db.rows("DELETE FROM settings WHERE key IN ('bundle', 'seed', 'gallery', 'edits')")
 
     ids = {name: emitter.id for emitter in emitters for name in emitter.bundle_names}
@@ -67,7 +67,7 @@ def _give_emitters_ids(db: Connection) -> None:
     db.rows("UPDATE examples SET rate_hz = ?, centre_hz = ?, precut = lead < 0, lead = max(lead, 0)", *band)
     for key, text, rows in db.rows("SELECT id, facts, rows FROM groups"):
         facts = json.decode(text)
-        facts |= {"nearest_id": ids.get(facts.pop("nearest")), "model": bundle.model_version if rows else ""}
+        facts |= {"nearest_id": ids.get(facts.pop("nearest")), "model": bundle.windowing.key if rows else ""}
         db.rows("UPDATE groups SET facts = ? WHERE id = ?", json.encode(facts), key)
     state.save_activity(_relabel_history(db, emitters, ids, bundle.gallery.version))
     state.save_numbers(gallery_version=gallery.version, renamed_at=db.one("SELECT max(id) FROM decisions") or 0)

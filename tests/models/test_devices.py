@@ -45,10 +45,7 @@ def test_doctor_says_why_the_cpu_will_serve():
     assert "no kernel image" in result.stdout + result.stderr
 
 
-@pytest.mark.parametrize(
-    "failing",
-    ["trial", pytest.param("engine", marks=pytest.mark.xfail(reason="the inference worker asks for cuda, not auto"))],
-)
+@pytest.mark.parametrize("failing", ["trial", "engine"])
 def test_a_service_and_a_worker_fall_back_to_the_cpu(nats_server, serve, node, failing):
     broker, env = nats_server(), {**UNUSABLE, "GPU_FAILS": failing}
     service, worker = serve(more=["--nats", broker.url], env=env), node("worker", "--nats", broker.url, env=env)

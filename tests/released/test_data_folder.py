@@ -57,7 +57,6 @@ def test_all_history_is_kept(serve_released, then):
     assert {row["id"] for row in since} == {row["id"] for row in then["by_source"]["roof"]["decisions"]}
 
 
-@pytest.mark.xfail(reason="history does not follow renames yet")
 def test_history_shows_current_names(serve_released, then):
     def current(name, decision_id):
         """A removed emitter keeps the name that it had."""

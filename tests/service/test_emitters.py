@@ -3,6 +3,7 @@
 import resource
 import sqlite3
 import stat
+import statistics
 from dataclasses import replace
 
 import numpy as np
@@ -27,9 +28,11 @@ def names(service, which="emitters"):
 
 
 def sender_called(service, sender, air=None):
-    """The name that at least eight of its ten bursts get."""
+    """The name that most of its ten bursts get, with no other name given."""
     found = [each["emitter"] for each in service.classify(sensors([sender] * 10, seed=9) if air is None else air)]
-    return next(name for name in found if found.count(name) >= 8)
+    name = statistics.mode(found)
+    assert (found.count(name) >= 7, set(found) <= {name, None}) == (True, True), found
+    return name
 
 
 def rename(service, name, new_name):
@@ -142,7 +145,7 @@ def test_enrolments_and_groups_are_converted_to_another_rate_or_centre(serve, re
     lower = (np.arange(len(DEMO.gallery.origin)) == 1) * 30e3 / 250e3
     places = {name: getattr(DEMO.gallery, name) - lower for name in ("centroids", "anchors", "origin")}
     shifted = replace(DEMO, band=Band(250e3, 433.95e6), gallery=replace(DEMO.gallery, **places))
-    replace(shifted, weights=DEMO.weights + b" ").save(tmp_path / "shifted.bundle")
+    shifted.save(tmp_path / "shifted.bundle")
 
     service = serve(model=retrained)
     service.http.post("/emitters?name=shed", content=doubled(sensors([4] * 12)).tobytes()).raise_for_status()
