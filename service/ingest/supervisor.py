@@ -56,7 +56,14 @@ class SourceSupervisor:
         status = asdict(self._status)
         counts = {name: count + self._earlier[name] for name, count in status.pop("counts").items()}
         silent_s = 0.0 if status["state"] == "finished" else round(time.monotonic() - self._last_sample_at, 1)
-        return {"name": self.name, "url": self._url.shown, **status, **counts, "silent_s": silent_s}
+        return {
+            "name": self.name,
+            "url": self._url.shown,
+            **status,
+            **counts,
+            "silent_s": silent_s,
+            "clock_skew_s": 0.0,
+        }
 
     async def run(self) -> None:
         await supervise("ingest.worker", self._session, self._restarts)

@@ -118,8 +118,7 @@ class Metrics(Collector):
         for key, (name, meaning) in _SOURCE_GAUGES.items():
             gauge = GaugeMetricFamily(f"{PREFIX}_{name}", meaning, labels=["source"])
             for source in state["sources"]:
-                if key in source:
-                    gauge.add_metric([source["name"]], source[key])
+                gauge.add_metric([source["name"]], source[key])
             yield gauge
         alerts = GaugeMetricFamily(
             f"{PREFIX}_unknown_emitter",

@@ -77,7 +77,7 @@ class Connection:
         (partial := path.with_name(f"{path.name}.partial")).unlink(missing_ok=True)
         make_private(partial)
         try:
-            self.rows("VACUUM INTO ?", os.fsencode(partial))
+            self.rows("VACUUM INTO CAST(? AS TEXT)", os.fsencode(partial))
             with partial.open("rb") as file:
                 os.fsync(file.fileno())
             partial.replace(path)

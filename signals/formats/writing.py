@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 from ..errors import InputError
@@ -52,7 +53,7 @@ def _copy_access(old: os.stat_result, path: Path) -> None:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Take turns at reading, changing and writing `path`. The lock is on its folder, as the file gets replaced."""
-    if sys.platform == "win32":
+    if not find_spec("fcntl"):  # as on Windows
         yield
         return
     import fcntl

@@ -72,7 +72,7 @@ def test_a_replaced_bundle_is_kept_unless_training_alone_made_it(home):
     path, fresh = home / "b", replace(DEMO, training={**DEMO.training, "seed": 1})
     assert replace_bundle(path, fresh) is None
     path.chmod(0o600)
-    galleries = DEMO.gallery.renamed("emitter-00", "shed"), DEMO.gallery.without("emitter-00")
+    galleries = replace(DEMO.gallery, names=list("abcd"), version=2), DEMO.gallery.keeping([False, True, True, True])
     olds = [*(replace(DEMO, gallery=gallery).to_bytes() for gallery in galleries), DEMO.to_bytes()[:5000]]
     for number, old in enumerate(olds, 1):
         path.write_bytes(old)

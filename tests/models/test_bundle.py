@@ -12,7 +12,7 @@ from emitterwatch.models.network.engines import open_engine
 from emitterwatch.models.scoring.weibull import fit_weibull, weibull_quantile
 from emitterwatch.signals.errors import InputError
 
-DEMO = locate("demo").read_bytes()
+DEMO = Bundle.load(locate("demo")).to_bytes()
 
 
 @given(st.integers(0, len(DEMO) - 1), st.integers(1, 255))

@@ -21,5 +21,8 @@ def test_a_second_mode_stays_with_its_emitter_but_a_foreign_carrier_is_none():
     gallery = with_modes(GALLERY, features, np.array([0, 1, 2, 3, 2, 2, 3]))
     assert [accepted_as(own, second) for own in (GALLERY, gallery)] == [None, "emitter-02"]
     assert accepted_as(gallery, foreign) is None
-    assert accepted_as(gallery_from_bytes(gallery_to_bytes(gallery.without("emitter-00"))), second) == "emitter-02"
-    assert accepted_as(gallery.without("emitter-02"), second) is None
+    assert (
+        accepted_as(gallery_from_bytes(gallery_to_bytes(gallery.keeping([False, True, True, True]))), second)
+        == "emitter-02"
+    )
+    assert accepted_as(gallery.keeping([True, True, False, True]), second) is None

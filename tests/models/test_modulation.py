@@ -48,7 +48,9 @@ def test_degenerate_bursts_give_finite_results(length, spacing):
     burst = np.zeros(length, "c8")
     burst[:: spacing or 1] = bool(spacing)
     (result,) = MODEL.analyse([burst])
-    numbers = [result[name] or 0 for name in ("carrier", "bandwidth", "symbol_rate")] + result.cyclic_frequencies
+    numbers = [
+        getattr(result, name) or 0 for name in ("carrier", "bandwidth", "symbol_rate")
+    ] + result.cyclic_frequencies
     assert np.isfinite(numbers).all()
 
 
