@@ -31,6 +31,9 @@ class Burst(Struct, array_like=True, gc=False):
     precut: bool = False  # a user cut it, and no detector has seen it
     began_at: float = nan  # Unix time, from a live source: when it went on the air
     found_at: float = nan  # and when its end was detected
+    shift_hz: float = 0.0  # the centre of `samples`, above that of the stream it was cut from
+    bandwidth_hz: float = nan
+    lasting: bool = False  # always on: `samples` holds only its start
 
     @property
     def body(self) -> Complex64Array:

@@ -1,0 +1,227 @@
+"""What is in a box, measured on its baseband: edges, carrier, bandwidth and power."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Complex64Array, Float32Array, FloatArray, power, runs
+from .baseband import oscillator
+from .burst import rising_edges
+from .compiled import compiled
+from .spectrogram import FRAME_S, spectra_of, taper
+
+OCCUPIED = 0.95  # of the power lies within the bandwidth
+PACKET_SYMBOLS = 24  # duration times bandwidth: more than this is a packet, and less a pulse
+LONGEST_PULSE_S = 0.008
+PACKET_GAP_S = 4e-6
+SAMPLED_FRAMES = 48  # the most that a spectrum is taken from
+
+
+class Channel(NamedTuple):
+    """Where a box lies in its baseband. Frequencies are in cycles per sample."""
+
+    rate_hz: float
+    centre: float
+    width: float
+    noise: float  # the power that the noise in the box would have over the whole baseband
+
+
+class Transmission(NamedTuple):
+    start: int  # samples of the baseband
+    stop: int
+    carrier: float  # cycles per sample
+    width: float
+    power: float  # while on, without the noise
+    steady: bool  # never keyed off
+    overlapped: bool
+
+
+def occupied_band(excess: FloatArray) -> tuple[float, float]:
+    """The centre and width, in bins, of a spectrum from which the noise has been taken.
+
+    The centre is midway between the mean frequencies above and below it. That puts it between the tones of FSK,
+    however unevenly they are used, and on the carrier of anything symmetric.
+    """
+    return _occupied_band(np.asarray(excess, np.float64))
+
+
+@compiled
+def _occupied_band(excess: FloatArray) -> tuple[float, float]:
+    total = excess.sum()
+    if not total > 0:
+        return (len(excess) - 1) / 2, float(len(excess))
+    shares = np.array([(1 - OCCUPIED) / 2, 0.12, 0.88, (1 + OCCUPIED) / 2]) * total
+    places, below, found = np.zeros(4), 0.0, 0
+    for index in range(len(excess)):
+        while found < 4 and below + excess[index] >= shares[found]:
+            places[found] = index - 0.5 + (shares[found] - below) / excess[index]
+            found += 1
+        below += excess[index]
+    split, lower, lower_moment, moment = (places[1] + places[2]) / 2, 0.0, 0.0, 0.0
+    for index in range(len(excess)):
+        part = excess[index] * min(max(split - index + 0.5, 0.0), 1.0)
+        lower, lower_moment, moment = lower + part, lower_moment + part * index, moment + excess[index] * index
+    return (lower_moment / lower + (moment - lower_moment) / (total - lower)) / 2, places[3] - places[0]
+
+
+def narrowed(samples: Complex64Array, channel: Channel) -> tuple[Complex64Array, int, float]:
+    """The channel alone, at about twice its width; the divisor of the rate; and the power of the noise left in it."""
+    divisor = max(1, int(0.5 / channel.width))
+    taps = _channel_filter(channel, divisor)
+    filtered = _decimate(samples.view(np.float32), taps.view(np.float32), divisor)
+    return filtered, divisor, channel.noise * float(np.vdot(taps, taps).real)
+
+
+def _channel_filter(channel: Channel, divisor: int) -> Complex64Array:
+    if channel.width > 0.6:
+        return np.ones(1, np.complex64)
+    half = int(1.5 / channel.width)
+    time = np.arange(-half, half + 1)
+    taps = np.sinc(1.5 * channel.width * time) * np.cos(np.pi / 2 * time / (half + 1))
+    return (taps / taps.sum() * np.exp(2j * np.pi * channel.centre * time)).astype(np.complex64)
+
+
+@compiled
+def _decimate(parts: Float32Array, taps: Float32Array, divisor: int) -> Complex64Array:
+    """y[m] = sum x[mD + k] conj(h[k]), with h centred on k = 0. Both inputs interleave I and Q."""
+    turned = np.empty_like(taps)
+    for index in range(len(taps) // 2):
+        turned[2 * index], turned[2 * index + 1] = -taps[2 * index + 1], taps[2 * index]
+    output = np.empty((len(parts) // 2 + divisor - 1) // divisor, np.complex64)
+    for place in range(len(output)):
+        origin = 2 * place * divisor - (len(taps) // 2 - 1)
+        real = imaginary = np.float32(0)
+        for index in range(max(0, -origin), min(len(taps), len(parts) - origin)):
+            value = parts[np.uint64(origin + index)]
+            real += value * taps[np.uint64(index)]
+            imaginary += value * turned[np.uint64(index)]
+        output[place] = complex(real, imaginary)
+    return output
+
+
+@compiled
+def _moving_mean(values: Float32Array, half: int) -> Float32Array:
+    means, total = np.empty_like(values), 0.0
+    for index in range(-half, len(values)):
+        if index + half < len(values):
+            total += values[index + half]
+        if index > half:
+            total -= values[index - half - 1]
+        if index >= 0:
+            means[index] = total / (2 * half + 1)
+    return means
+
+
+def _on_level(envelope: Float32Array, noise: float) -> float:
+    """The median of the envelope's upper part."""
+    sample = np.sort(envelope[:: len(envelope) // 2048 + 1])
+    level = float(sample[-1 - len(sample) // 50])
+    for _ in range(2):
+        level = float(
+            sample[min((np.searchsorted(sample, noise + (level - noise) / 3) + len(sample)) // 2, len(sample) - 1)]
+        )
+    return level
+
+
+def transmissions(samples: Complex64Array, channel: Channel, first: int, stop: int) -> list[Transmission]:
+    """One for a pulse train, or one for each packet. The box spans samples `first` to `stop`."""
+    filtered, divisor, noise = narrowed(samples, channel)
+    strengths = power(filtered)
+    inside = slice(first // divisor, -(-stop // divisor))
+    rough = _on_level(_moving_mean(strengths[inside], 4), noise)
+    # Average for long enough that noise seldom crosses the threshold, and a signal seldom falls under it.
+    half = int(min(2 + 60 * noise / max(rough - noise, noise / 4), 4 * FRAME_S * channel.rate_hz / divisor))
+    envelope = _moving_mean(strengths, half)
+    level = _on_level(envelope[inside], noise)
+    if not level > noise:
+        return []
+    threshold = max(noise + (level - noise) / 8, min(noise * (1 + 7 / (half + 0.5) ** 0.5), (level + noise) / 2))
+    on = np.flatnonzero(envelope[inside] > threshold) + inside.start
+    if not len(on):
+        return []
+    heads, tails = runs(on)
+    heads, tails = on[heads], on[tails - 1] + 1
+    lengths = np.sort(tails - heads)
+    typical = lengths[np.searchsorted(lengths.cumsum(), len(on) / 2)] * divisor
+
+    def measured(head: int, tail: int, level: float) -> Transmission:
+        lit = on[np.searchsorted(on, head) : np.searchsorted(on, tail)]
+        carrier, width = _spectrum(samples, channel, lit * divisor)
+        if width < 4 / _frame_length(channel):
+            carrier = _refined(filtered, lit, divisor, carrier)
+        start = _edge(samples, channel, head * divisor, (half + 2) * divisor, noise, level, 1)
+        end = _edge(samples, channel, tail * divisor, (half + 2) * divisor, noise, level, -1)
+        strength = max(_on_level(envelope[head:tail] if half > 8 else strengths[lit], noise) - noise, noise / 100)
+        return Transmission(
+            start, max(end, start + 1), carrier, width, strength, len(lit) > 0.95 * (tail - head), False
+        )
+
+    whole = measured(int(heads[0]), int(tails[-1]), level)
+    beyond_window = max(whole.width**2 - (3 / _frame_length(channel)) ** 2, 0) ** 0.5
+    packets = typical * beyond_window > PACKET_SYMBOLS or typical > LONGEST_PULSE_S * channel.rate_hz
+    if len(heads) == 1 or not packets or level < 4 * noise:
+        return [whole]
+    # A gap between packets falls to the noise, as a fade seldom does.
+    parted = heads[1:] - tails[:-1] >= max(PACKET_GAP_S * channel.rate_hz / divisor - 2 * half, 2 + half)
+    pieces = zip(heads[np.append(True, parted)], tails[np.append(parted, True)], strict=True)
+    kept = [
+        (int(head), int(tail)) for head, tail in pieces if (tail - head) * divisor > min(typical / 4, 8 / whole.width)
+    ]
+    return [measured(head, tail, _on_level(envelope[head:tail], noise)) for head, tail in kept] or [whole]
+
+
+def _frame_length(channel: Channel) -> int:
+    return max(32, 1 << round(np.log2(min(channel.rate_hz * FRAME_S, 64 / channel.width))))
+
+
+def _spectrum(samples: Complex64Array, channel: Channel, lit: np.ndarray) -> tuple[float, float]:
+    """The carrier and bandwidth of the box, from frames centred on some of the samples `lit`."""
+    bins = _frame_length(channel)
+    count = min(SAMPLED_FRAMES, 2 * (lit[-1] - lit[0]) // bins + 1)
+    centres = lit[((np.arange(count) + 0.5) * len(lit) / count).astype(int)]
+    frames = samples.take(centres[:, None] + np.arange(-bins // 2, bins // 2), mode="clip")
+    frames *= taper(bins) * oscillator(-channel.centre, 0, bins)
+    spectrum = power(spectra_of(frames)).mean(axis=0)
+    reach = min(int(channel.width * bins / 2) + 1, bins // 2)
+    excess = spectrum[bins // 2 - reach : bins // 2 + reach + 1] - channel.noise * (1 + count**-0.5)
+    centre, width = occupied_band(np.maximum(excess, 0))
+    return (channel.centre + (centre - reach) / bins + 0.5) % 1 - 0.5, width / bins
+
+
+def _refined(filtered: Complex64Array, lit: np.ndarray, divisor: int, carrier: float) -> float:
+    """Kay's estimate over the whole burst, f = arg(sum x[n] conj(x[n - k])) / 2 pi k, near a coarse one."""
+    lag = 2  # noise in the channel is no longer correlated this far on
+    body = filtered[lit[0] : lit[-1] + 1]
+    turn = np.vdot(body[:-lag], body[lag:]) * np.exp(-2j * np.pi * carrier * lag * divisor)
+    return carrier + float(np.angle(turn)) / (2 * np.pi * lag * divisor)
+
+
+def _edge(
+    samples: Complex64Array, channel: Channel, near: int, reach: int, noise: float, level: float, sign: int
+) -> int:
+    """The sample within `reach` of `near` at which the channel turns on (sign 1) or off (sign -1)."""
+    taps = _channel_filter(channel, 1)
+    low, high = max(near - reach, 0), min(near + reach, len(samples))
+    begin = max(low - len(taps), 0)
+    filtered = _decimate(samples[begin : high + len(taps)].view(np.float32), taps.view(np.float32), 1)
+    strengths = power(filtered[low - begin : high - begin])
+    place = int(rising_edges(strengths[None, ::sign], noise, level)[0])
+    return low + place if sign > 0 else high - place
+
+
+def is_modulated(samples: Complex64Array, channel: Channel) -> bool:
+    """Whether a steady signal is more than a spur: a line 500 Hz wide holds under 80% of it."""
+    filtered, divisor, noise = narrowed(samples, channel)
+    bins = min(max(int(0.008 * channel.rate_hz / divisor), 16), len(filtered)) & ~1
+    if bins < 16:
+        return False
+    frames = filtered[: len(filtered) // bins * bins].reshape(-1, bins)[:32]
+    spectra = power(spectra_of(frames * taper(bins)))
+    line = np.partition(spectra, -4, axis=1)[:, -4:].sum()
+    return bool(line < 0.8 * (spectra.sum() - 1.5 * noise * spectra.size))
+
+
+def is_gaussian(samples: Complex64Array, channel: Channel) -> bool:
+    """Whether E|x|^4 / (E|x|^2)^2 in the channel is nearer to the 2 of noise than to the 1 of a carrier."""
+    strengths = power(narrowed(samples, channel)[0]).astype(np.float64)
+    return bool(np.mean(strengths**2) > 1.7 * strengths.mean() ** 2)

@@ -1,0 +1,133 @@
+"""The noise in every cell, as a shape over the bins times a level for each frame.
+
+The shape is learnt slowly, and holds the receiver's filter and its spurs. The level is read from each frame's own
+quiet bins, so it follows impulses and gain steps at once.
+"""
+
+import numpy as np
+
+from ..arrays import TINY, Complex64Array, Float32Array, IntArray, power
+from .compiled import compiled
+from .spectrogram import BLOCK_FRAMES, Grid
+
+FIRST_BLOCKS = 4  # the first shape is taken from these
+MEMORY_BLOCKS = 24
+QUIET_SHARE = 0.4  # of a frame's bins, which give its level
+HOLD_S = 2.5  # a raised bin is kept out of the shape for this long, and then only if its signal is strong and varies
+
+
+def first_shape(spectra: Complex64Array) -> Float32Array:
+    """Each bin's mean power, or less where a low quantile shows that it is sometimes free. (frames, bins) -> (bins,)."""
+    powers = power(spectra)
+    rank = int(0.3 * len(powers))
+    low = np.partition(powers, rank, axis=0)[rank] / -np.log(0.7)
+    shape = np.minimum(powers.mean(axis=0), 1.3 * low)
+    around = np.sort([np.roll(shape, shift) for shift in range(-4, 5)], axis=0)[4]
+    return np.maximum(shape, around).astype(np.float32)
+
+
+class NoiseFloor:
+    def __init__(self, grid: Grid, shape: Float32Array, least: float) -> None:
+        """`least` is the power below which nothing counts, such as that of one step of the converter."""
+        self._shape = np.maximum(shape, max(least, 1e-7 * shape.max(), TINY), dtype=np.float32)
+        self._raised = np.zeros(grid.bins, np.int32)  # blocks for which each bin has been above the shape
+        self._hold = grid.frames(HOLD_S) // BLOCK_FRAMES
+        self._least = max(least, TINY)
+        self._blocks = FIRST_BLOCKS
+
+    def whiten(self, spectra: Complex64Array, ratios: Float32Array, rises: Float32Array, noise: Float32Array) -> None:
+        """Fill in each cell's power over its noise, each frame's level over its block's, and each block's noise.
+
+        Shapes: `spectra` and `ratios` (frames, bins); `rises` (frames,); `noise` (blocks, bins).
+        """
+        parts = spectra.view(np.float32)
+        _whiten(parts, self._shape, self._raised, self._blocks, self._hold, self._least, ratios, rises, noise)
+        self._blocks += len(noise)
+
+
+@compiled
+def _level(ratios: Float32Array, frame: int, guess: float) -> float:
+    """The mean of a frame's noise, from the share s of bins under a bound b: level = b / -ln(1 - s)."""
+    bins = ratios.shape[1]
+    quantile = -np.log(1 - QUIET_SHARE)
+    low, high = 0.0, np.inf
+    for _ in range(12):
+        bound, under = np.float32(guess * quantile), np.int32(0)
+        for index in range(bins):
+            under = np.int32(under + np.int32(ratios[frame, index] < bound))
+        share = (under + 0.5) / (bins + 1)
+        estimate = guess * quantile / -np.log(1 - share)
+        if abs(share - QUIET_SHARE) < 0.15:
+            return estimate
+        low, high = (guess, high) if share < QUIET_SHARE else (low, guess)
+        guess = estimate if low == 0 or high == np.inf else np.sqrt(low * high)
+    return guess
+
+
+@compiled
+def _whiten(
+    parts: Float32Array,
+    shape: Float32Array,
+    raised: IntArray,
+    blocks_seen: int,
+    hold: int,
+    least: float,
+    ratios: Float32Array,
+    rises: Float32Array,
+    noise: Float32Array,
+) -> None:
+    bins = len(shape)
+    scatter = 1.7 / np.sqrt(bins) + 0.02  # of a frame's level in plain noise
+    inverse, sums, squares = np.empty(bins, np.float32), np.empty(bins, np.float32), np.empty(bins, np.float32)
+    levels, ordered = np.empty(BLOCK_FRAMES), np.empty(BLOCK_FRAMES)
+    for block in range(len(noise)):
+        first = block * BLOCK_FRAMES
+        # A bin that happens to have been learnt too low would give most of the false alarms.
+        noise[block, :2], noise[block, -2:] = shape[:2], shape[-2:]
+        below, here, above, used = shape[:-4], shape[2:-2], shape[4:], noise[block, 2:-2]
+        for index in range(bins - 4):
+            used[index] = max(here[index], min(below[index], above[index]))
+        typical = np.float32(0)
+        for index in range(bins):
+            inverse[index] = np.float32(1) / noise[block, index]
+            typical += inverse[index]
+        lowest = least * typical / bins
+        for frame in range(BLOCK_FRAMES):
+            row, total = first + frame, np.float32(0)
+            for index in range(bins):
+                real, imaginary = parts[row, 2 * index], parts[row, 2 * index + 1]
+                ratios[row, index] = min((real * real + imaginary * imaginary) * inverse[index], np.float32(1e30))
+                total += ratios[row, index]
+            limit = max(lowest, 1e-7 * total / bins)
+            guess = 1.0 if 0.3 < total / bins < 1e4 else max(total / bins, limit)
+            levels[frame] = max(_level(ratios, row, guess), limit) if total > 0 else limit
+            place = frame
+            while place and ordered[place - 1] > levels[frame]:
+                ordered[place] = ordered[place - 1]
+                place -= 1
+            ordered[place] = levels[frame]
+        level = ordered[BLOCK_FRAMES // 2]
+
+        sums[:], squares[:] = 0, 0
+        for frame in range(BLOCK_FRAMES):
+            row, rise = first + frame, levels[frame] / level
+            rises[row] = min(rise * (1 + scatter), 1e12) if rise > 1 + 2 * scatter else 1
+            scale = np.float32(1 / (level * rises[row]))
+            for index in range(bins):
+                ratio = ratios[row, index] * scale
+                ratios[row, index] = ratio
+                sums[index] += ratio
+                squares[index] += ratio * ratio
+
+        step = np.float32(1 / min(blocks_seen + block + 1, MEMORY_BLOCKS))
+        # Splatter raises the level of the frames it is in, so the shape is not scaled by what may be brief.
+        gain = np.float32(level)
+        for index in range(bins):
+            mean, square = sums[index] / np.float32(BLOCK_FRAMES), squares[index] / np.float32(BLOCK_FRAMES)
+            noise[block, index] *= gain
+            seen = mean * noise[block, index] / (shape[index] * gain)
+            busy = mean > 1.8
+            raised[index] = min(raised[index] + 1, 2 * hold) if busy else max(raised[index] - 2, 0)
+            settled = (raised[index] > hold) & ((mean < 10) | (square < np.float32(1.25) * mean * mean))
+            weight = np.float32(0.5) if seen < 0.3 else (step if settled | (not busy) else np.float32(0))
+            shape[index] = max(shape[index] * gain * (1 + weight * (seen - np.float32(1))), np.float32(least))
