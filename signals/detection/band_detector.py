@@ -14,7 +14,7 @@ from .burst import OVERLAP, Burst
 from .cutting import BANDWIDTHS, QUIET_S, QUIET_SAMPLES, Cut
 from .history import History
 from .kinship import TONE_SPACING_HZ, Trace, are_tones, is_echo
-from .measurement import Channel, is_gaussian, is_modulated, transmissions
+from .measurement import Channel, is_gaussian, is_spur, transmissions
 from .noise_floor import FIRST_BLOCKS, NoiseFloor, first_shape
 from .segmentation import EVIDENCE, REACH, Segmenter
 from .spectrogram import BLOCK_FRAMES, Grid, Spectrogram
@@ -43,6 +43,8 @@ class Box(NamedTuple):
     evidence: float
     due: int
     ended: int
+    slot: int
+    top: float
 
 
 class Cuts(NamedTuple):
@@ -127,7 +129,7 @@ class BandDetector:
             cut = Cut(grid.rate_hz, *self._extent_hz(core[0], core[-1]), 0, complex(dc[0]))
             cut.extend(self._raw, stop - 2 * HALF_SPAN * cut.divisor)
             channel = self._channel(cut, core[0], core[-1], base)
-            if len(cut) and is_modulated(cut.samples, channel) and not is_gaussian(cut.samples, channel):
+            if len(cut) and not is_spur(cut.samples, channel) and not is_gaussian(cut.samples, channel):
                 shape[bins] = base
         self._floor = NoiseFloor(grid, shape, self._least)
 
@@ -213,7 +215,7 @@ class BandDetector:
                 continue
             near = max(other.low - box.high, box.low - other.high) * self._grid.bin_hz < TONE_SPACING_HZ
             may_be_tone = near and place is not None
-            may_be_echo = not echo and other.peak > box.peak / 2 and other.first - 3 * REACH <= box.first
+            may_be_echo = not echo and other.peak > box.peak / 2
             if not (may_be_tone or may_be_echo):
                 continue
             context = 4 * BLOCK_FRAMES
@@ -222,8 +224,17 @@ class BandDetector:
             mine, theirs = self._trace(box, first, stop), self._trace(other, first, stop)
             if may_be_tone and are_tones(mine, theirs):
                 return place, False
-            echo = echo or (may_be_echo and is_echo(mine, theirs, near))
+            echo = echo or (may_be_echo and is_echo(mine, theirs, near, near and self._is_on_skirt(box, other)))
         return None, echo
+
+    def _is_on_skirt(self, box: Box, other: Box) -> bool:
+        """Whether the spectrum during the box has no valley between it and the other."""
+        if box.low <= other.high and other.low <= box.high:
+            return True
+        first, low = max(box.first, box.last - 8 * BLOCK_FRAMES), min(box.low, other.low)
+        spectrum = self._ratios.read(first, box.last + 1, slice(low, max(box.high, other.high) + 1)).mean(axis=0)
+        between = spectrum[min(box.high, other.high) - low : max(box.low, other.low) - low + 1]
+        return spectrum[box.low - low : box.high - low + 1].max() - 1 < 2 * (between.min() - 1)
 
     def _trace(self, box: Box, first: int, stop: int) -> Trace:
         cells = self._ratios.read(first, stop, slice(box.low, box.high + 1))
@@ -292,7 +303,7 @@ class BandDetector:
             resume, lasting = (cut.start + found.pop().start * cut.divisor) // grid.bins, False
         for part in found:
             body = cut.samples[part.start : part.stop]
-            if len(body) > SPUR_S * cut.rate_hz and part.steady and not is_modulated(body, channel):
+            if len(body) > SPUR_S * cut.rate_hz and is_spur(body, channel, part.power):
                 continue
             start, end = cut.start + part.start * cut.divisor, min(cut.start + part.stop * cut.divisor, self._end)
             carrier_hz, bandwidth_hz = cut.shift_hz + part.carrier * cut.rate_hz, part.width * cut.rate_hz

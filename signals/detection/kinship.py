@@ -8,6 +8,7 @@ from ..arrays import Float32Array
 
 TONE_SPACING_HZ = 200e3  # the most between the tones of one packet, and as far as splatter is expected
 TONE_BALANCE = 10.0  # the most by which the power of one tone exceeds the other's
+DYNAMIC_RANGE = 1000.0  # a neighbour that is weaker by more than this must outlast the strong one to count
 SLACK = 2  # frames by which edges may differ and still be the same edge
 
 
@@ -53,34 +54,30 @@ def are_tones(one: Trace, other: Trace) -> bool:
     return len(mine) >= 12 and correlation < -max(0.3, 3.5 / len(mine) ** 0.5)
 
 
-def is_echo(weak: Trace, strong: Trace, near: bool) -> bool:
+def is_echo(weak: Trace, strong: Trace, near: bool, on_skirt: bool) -> bool:
     """Whether the weak box is splatter, an image or a harmonic, which are there only while their cause is."""
     level, cause = weak.level(), strong.level()
-    if level > cause:
+    if level > cause and not on_skirt:
         return False
-    lit = strong.excess > cause / 30
-    on = lit.copy()
-    on[1:] |= lit[:-1]
-    on[:-1] |= lit[1:]
     first, stop = weak.edges(level)
-    inside, covered = weak.excess[first:stop], on[first:stop]
+    cause_first, cause_stop = strong.edges(cause)
+    lit = strong.excess > cause / 100
+    lit[: max(strong.first - 1, 0)] = lit[strong.stop + 1 :] = False
+    inside, covered = weak.excess[first:stop], lit[first:stop]
     if not covered.any():
         return False
     usual, uncovered = float(inside[covered].mean()), inside[~covered]
     doubt = 3 * (2 * weak.bins / max(len(uncovered), 1)) ** 0.5  # three standard errors of a mean of noise
-    if len(uncovered) and uncovered.mean() > 0.15 * usual + doubt:
+    if len(uncovered) and uncovered.mean() > 0.3 * usual + doubt:
         return False
-    if len(uncovered) >= 8 and 0.5 * usual > doubt:
+    if on_skirt or (len(uncovered) >= 8 and 0.5 * usual > doubt):
         return True  # it pauses whenever the strong one does
-    cause_first, cause_stop = strong.edges(cause)
     shared = (abs(first - cause_first) <= SLACK) + (abs(stop - cause_stop) <= SLACK)
-    if shared == 2 or (shared and (near or stop - first <= 2 * SLACK) and level < cause / TONE_BALANCE):
-        return near or level < cause / TONE_BALANCE
     if level > cause / TONE_BALANCE:
-        return False
-    if near and stop - first <= 2 * SLACK:
+        return near and shared == 2
+    brief = stop - first <= 2 * SLACK
+    if shared + near + brief >= 2 or (near and level < cause / DYNAMIC_RANGE):
         return True
     # A piece of something that is in these bins for as long as the strong one lasts, mostly too faint to be marked.
     lit[first:stop] = False
-    lit[: strong.first] = lit[strong.stop :] = False
     return bool(lit.any() and weak.excess[lit].mean() > max(0.15 * usual, 3 * (2 * weak.bins / lit.sum()) ** 0.5))

@@ -8,12 +8,13 @@ from ..arrays import Complex64Array, Float32Array, FloatArray, power, runs
 from .baseband import oscillator
 from .burst import rising_edges
 from .compiled import compiled
+from .segmentation import PAUSE_S
 from .spectrogram import FRAME_S, spectra_of, taper
 
 OCCUPIED = 0.95  # of the power lies within the bandwidth
 PACKET_SYMBOLS = 24  # duration times bandwidth: more than this is a packet, and less a pulse
 LONGEST_PULSE_S = 0.008
-PACKET_GAP_S = 4e-6
+LINE_SHARE = 0.75  # of the power is within 10 kHz of the carrier of on-off keying
 SAMPLED_FRAMES = 48  # the most that a spectrum is taken from
 
 
@@ -32,7 +33,6 @@ class Transmission(NamedTuple):
     carrier: float  # cycles per sample
     width: float
     power: float  # while on, without the noise
-    steady: bool  # never keyed off
     overlapped: bool
 
 
@@ -144,38 +144,39 @@ def transmissions(samples: Complex64Array, channel: Channel, first: int, stop: i
     lengths = np.sort(tails - heads)
     typical = lengths[np.searchsorted(lengths.cumsum(), len(on) / 2)] * divisor
 
-    def measured(head: int, tail: int, level: float) -> Transmission:
+    def measured(head: int, tail: int, level: float) -> tuple[Transmission, bool]:
         lit = on[np.searchsorted(on, head) : np.searchsorted(on, tail)]
-        carrier, width = _spectrum(samples, channel, lit * divisor)
-        if width < 4 / _frame_length(channel):
+        carrier, width, has_line = _spectrum(samples, channel, lit * divisor)
+        if has_line:
             carrier = _refined(filtered, lit, divisor, carrier)
         start = _edge(samples, channel, head * divisor, (half + 2) * divisor, noise, level, 1)
         end = _edge(samples, channel, tail * divisor, (half + 2) * divisor, noise, level, -1)
         strength = max(_on_level(envelope[head:tail] if half > 8 else strengths[lit], noise) - noise, noise / 100)
-        return Transmission(
-            start, max(end, start + 1), carrier, width, strength, len(lit) > 0.95 * (tail - head), False
-        )
+        return Transmission(start, max(end, start + 1), carrier, width, strength, False), has_line
 
-    whole = measured(int(heads[0]), int(tails[-1]), level)
-    beyond_window = max(whole.width**2 - (3 / _frame_length(channel)) ** 2, 0) ** 0.5
-    packets = typical * beyond_window > PACKET_SYMBOLS or typical > LONGEST_PULSE_S * channel.rate_hz
-    if len(heads) == 1 or not packets or level < 4 * noise:
+    whole, has_line = measured(int(heads[0]), int(tails[-1]), level)
+    if len(heads) == 1 or level < 8 * noise:
         return [whole]
-    # A gap between packets falls to the noise, as a fade seldom does.
-    parted = heads[1:] - tails[:-1] >= max(PACKET_GAP_S * channel.rate_hz / divisor - 2 * half, 2 + half)
-    pieces = zip(heads[np.append(True, parted)], tails[np.append(parted, True)], strict=True)
-    kept = [
-        (int(head), int(tail)) for head, tail in pieces if (tail - head) * divisor > min(typical / 4, 8 / whole.width)
-    ]
-    return [measured(head, tail, _on_level(envelope[head:tail], noise)) for head, tail in kept] or [whole]
+    gaps = (heads[1:] - tails[:-1]) * divisor / channel.rate_hz
+    modulated = typical * whole.width > PACKET_SYMBOLS and not has_line
+    if modulated or typical > LONGEST_PULSE_S * channel.rate_hz:
+        parted = gaps >= (2 + half) * divisor / channel.rate_hz
+        shortest = min(typical / 4, 8 / whole.width)
+    else:
+        parted, shortest = gaps > PAUSE_S + 2 * FRAME_S, 0
+    if not parted.any():
+        return [whole]
+    pieces = zip(heads[np.append(True, parted)].tolist(), tails[np.append(parted, True)].tolist(), strict=True)
+    kept = [(head, tail) for head, tail in pieces if (tail - head) * divisor > shortest]
+    return [measured(head, tail, _on_level(envelope[head:tail], noise))[0] for head, tail in kept] or [whole]
 
 
 def _frame_length(channel: Channel) -> int:
     return max(32, 1 << round(np.log2(min(channel.rate_hz * FRAME_S, 64 / channel.width))))
 
 
-def _spectrum(samples: Complex64Array, channel: Channel, lit: np.ndarray) -> tuple[float, float]:
-    """The carrier and bandwidth of the box, from frames centred on some of the samples `lit`."""
+def _spectrum(samples: Complex64Array, channel: Channel, lit: np.ndarray) -> tuple[float, float, bool]:
+    """The carrier and bandwidth of the box, and whether one line stands out in it, from frames centred on some of the samples `lit`."""
     bins = _frame_length(channel)
     count = min(SAMPLED_FRAMES, 2 * (lit[-1] - lit[0]) // bins + 1)
     centres = lit[((np.arange(count) + 0.5) * len(lit) / count).astype(int)]
@@ -184,8 +185,11 @@ def _spectrum(samples: Complex64Array, channel: Channel, lit: np.ndarray) -> tup
     spectrum = power(spectra_of(frames)).mean(axis=0)
     reach = min(int(channel.width * bins / 2) + 1, bins // 2)
     excess = spectrum[bins // 2 - reach : bins // 2 + reach + 1] - channel.noise * (1 + count**-0.5)
-    centre, width = occupied_band(np.maximum(excess, 0))
-    return (channel.centre + (centre - reach) / bins + 0.5) % 1 - 0.5, width / bins
+    excess = np.maximum(excess, 0)
+    centre, width = occupied_band(excess)
+    top = int(excess.argmax())
+    has_line = excess[max(top - 2, 0) : top + 3].sum() > LINE_SHARE * excess.sum()
+    return (channel.centre + (centre - reach) / bins + 0.5) % 1 - 0.5, width / bins, bool(has_line)
 
 
 def _refined(filtered: Complex64Array, lit: np.ndarray, divisor: int, carrier: float) -> float:
@@ -209,16 +213,16 @@ def _edge(
     return low + place if sign > 0 else high - place
 
 
-def is_modulated(samples: Complex64Array, channel: Channel) -> bool:
-    """Whether a steady signal is more than a spur: a line 500 Hz wide holds under 80% of it."""
-    filtered, divisor, noise = narrowed(samples, channel)
-    bins = min(max(int(0.008 * channel.rate_hz / divisor), 16), len(filtered)) & ~1
+def is_spur(samples: Complex64Array, channel: Channel, level: float = 0.0) -> bool:
+    """Whether a line 500 Hz wide holds nearly all that is over the noise, and most of `level`, the power while on."""
+    filtered, divisor, noise = narrowed(samples[: int(0.13 * channel.rate_hz)], channel)
+    bins = min(1 << int(np.log2(max(0.012 * channel.rate_hz / divisor, 16))), len(filtered)) & ~1
     if bins < 16:
-        return False
-    frames = filtered[: len(filtered) // bins * bins].reshape(-1, bins)[:32]
-    spectra = power(spectra_of(frames * taper(bins)))
+        return True
+    frames = filtered[: len(filtered) // bins * bins].reshape(-1, bins)
+    spectra = power(spectra_of(frames * taper(bins))) / (bins * len(frames))
     line = np.partition(spectra, -4, axis=1)[:, -4:].sum()
-    return bool(line < 0.8 * (spectra.sum() - 1.5 * noise * spectra.size))
+    return bool(line > max(0.9 * (spectra.sum() - 2 * noise), 0.4 * level))
 
 
 def is_gaussian(samples: Complex64Array, channel: Channel) -> bool:

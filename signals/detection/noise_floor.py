@@ -6,7 +6,7 @@ quiet bins, so it follows impulses and gain steps at once.
 
 import numpy as np
 
-from ..arrays import TINY, Complex64Array, Float32Array, IntArray, power
+from ..arrays import TINY, Complex64Array, Float32Array, FloatArray, IntArray, power
 from .compiled import compiled
 from .spectrogram import BLOCK_FRAMES, Grid
 
@@ -33,7 +33,7 @@ class NoiseFloor:
         self._raised = np.zeros(grid.bins, np.int32)  # blocks for which each bin has been above the shape
         self._hold = grid.frames(HOLD_S) // BLOCK_FRAMES
         self._least = max(least, TINY)
-        self._blocks = FIRST_BLOCKS
+        self._state = np.array([FIRST_BLOCKS, 1.0, 0.0])  # blocks learnt from; usual level; blocks away from it
 
     def whiten(self, spectra: Complex64Array, ratios: Float32Array, rises: Float32Array, noise: Float32Array) -> None:
         """Fill in each cell's power over its noise, each frame's level over its block's, and each block's noise.
@@ -41,8 +41,7 @@ class NoiseFloor:
         Shapes: `spectra` and `ratios` (frames, bins); `rises` (frames,); `noise` (blocks, bins).
         """
         parts = spectra.view(np.float32)
-        _whiten(parts, self._shape, self._raised, self._blocks, self._hold, self._least, ratios, rises, noise)
-        self._blocks += len(noise)
+        _whiten(parts, self._shape, self._raised, self._state, self._hold, self._least, ratios, rises, noise)
 
 
 @compiled
@@ -69,7 +68,7 @@ def _whiten(
     parts: Float32Array,
     shape: Float32Array,
     raised: IntArray,
-    blocks_seen: int,
+    state: FloatArray,
     hold: int,
     least: float,
     ratios: Float32Array,
@@ -99,7 +98,7 @@ def _whiten(
                 ratios[row, index] = min((real * real + imaginary * imaginary) * inverse[index], np.float32(1e30))
                 total += ratios[row, index]
             limit = max(lowest, 1e-7 * total / bins)
-            guess = 1.0 if 0.3 < total / bins < 1e4 else max(total / bins, limit)
+            guess = max(min(state[1], total / bins), limit, 1e-4 * total / bins)
             levels[frame] = max(_level(ratios, row, guess), limit) if total > 0 else limit
             place = frame
             while place and ordered[place - 1] > levels[frame]:
@@ -119,15 +118,21 @@ def _whiten(
                 sums[index] += ratio
                 squares[index] += ratio * ratio
 
-        step = np.float32(1 / min(blocks_seen + block + 1, MEMORY_BLOCKS))
-        # Splatter raises the level of the frames it is in, so the shape is not scaled by what may be brief.
-        gain = np.float32(level)
+        for index in range(bins):
+            noise[block, index] *= np.float32(level)
+        # Splatter raises the level and clipping lowers it, and both bend the spectrum. Only a lasting change is gain.
+        away = abs(np.log(level / state[1])) > 0.1 + scatter / 2 and state[0] > FIRST_BLOCKS
+        state[2] = state[2] + 1 if away else 0
+        if 0 < state[2] < hold // 2 and 1e-3 < level / state[1] < 1e3:
+            continue
+        state[0] += 1
+        state[1] = level if state[2] else state[1] + (level - state[1]) / min(state[0] - FIRST_BLOCKS, MEMORY_BLOCKS)
+        step, inverse_level = np.float32(1 / min(state[0], MEMORY_BLOCKS)), np.float32(1 / level)
         for index in range(bins):
             mean, square = sums[index] / np.float32(BLOCK_FRAMES), squares[index] / np.float32(BLOCK_FRAMES)
-            noise[block, index] *= gain
-            seen = mean * noise[block, index] / (shape[index] * gain)
             busy = mean > 1.8
             raised[index] = min(raised[index] + 1, 2 * hold) if busy else max(raised[index] - 2, 0)
             settled = (raised[index] > hold) & ((mean < 10) | (square < np.float32(1.25) * mean * mean))
-            weight = np.float32(0.5) if seen < 0.3 else (step if settled | (not busy) else np.float32(0))
-            shape[index] = max(shape[index] * gain * (1 + weight * (seen - np.float32(1))), np.float32(least))
+            seen = mean * noise[block, index] * inverse_level
+            shape[index] += (step if settled | (not busy) else np.float32(0)) * (seen - shape[index])
+            shape[index] = max(shape[index], np.float32(TINY))

@@ -11,10 +11,11 @@ from .spectrogram import BLOCK_FRAMES, Grid
 PAUSE_S = 0.015  # the longest within a pulse train
 CELL_FALSE_ALARM = 2e-5  # of each scale, in each cell
 EVIDENCE = 80.0  # what a box's cells must add up to, each counted by how far it is over twice the noise
-LEVEL_RANGE = 40.0  # what is this many times stronger or weaker is another transmitter on the same channel
+LEVEL_RANGE = 20.0  # what is this many times stronger or weaker is another transmitter on the same channel
 SPLATTER = 0.4  # a cell masks what is under this / distance^2 of it: 6 dB above the spectrum of a hard edge
 REACH = 4  # frames to each side that the widest scale takes in
-MAX_BOXES = 1024
+SKIRT = 12.0  # a box ends where its summed spectrum is this far under its top, and a run at a valley this deep
+MAX_BOXES = 512
 
 BOX = np.dtype(
     [
@@ -27,6 +28,8 @@ BOX = np.dtype(
         ("evidence", np.float64),
         ("due", np.int64),  # the frame at which the caller wants to see it, even if it has not ended
         ("ended", np.int64),
+        ("slot", np.int64),  # the row that holds its summed spectrum
+        ("top", np.float64),  # of that spectrum
     ]
 )
 
@@ -53,6 +56,8 @@ class Segmenter:
         self.pause = grid.frames(PAUSE_S) + 1
         self._patience = patience
         self._boxes = np.zeros(MAX_BOXES, BOX)
+        self._boxes["slot"] = np.arange(MAX_BOXES)
+        self._sums = np.zeros((MAX_BOXES, grid.bins), np.float32)
         self._counts = np.zeros(2, np.int64)  # boxes held, and ever opened
         self._cells = np.zeros((BLOCK_FRAMES + 2 * REACH + 2) * grid.bins, np.float32)
         self._smooth = np.zeros_like(self._cells)
@@ -66,7 +71,7 @@ class Segmenter:
     def advance(self, ring: Float32Array, stop: int) -> bool:
         """Work through blocks of a ring of whitened frames. Returns True, perhaps early, if a box ended or fell due."""
         self.frame, wanted = _advance(
-            ring, self.frame, stop, self._boxes, self._counts, self.pause, self._patience,
+            ring, self.frame, stop, self._boxes, self._sums, self._counts, self.pause, self._patience,
             self._cells, self._smooth, self._marks,
         )  # fmt: skip
         return wanted
@@ -99,8 +104,8 @@ def _mark(cells: Float32Array, bins: int, smooth: Float32Array, marks: ByteArray
 
 
 @compiled
-def _unmasked(smooth: Float32Array, row: int, bins: int, found: IntArray, count: int, keep: ByteArray) -> None:
-    """Say which of a frame's marked bins are more than the splatter of a stronger cell, now or a frame away."""
+def _unmasked(smooth: Float32Array, row: int, bins: int, found: IntArray, count: int, keep: ByteArray) -> int:
+    """Keep, and count, the marked bins that are more than the splatter of a stronger cell, now or a frame away."""
     keep[:count] = 1
     for direction in (1, -1):
         source, strength = 0, 0.0
@@ -114,47 +119,86 @@ def _unmasked(smooth: Float32Array, row: int, bins: int, found: IntArray, count:
             # The new source takes over if its mask will be the higher one a few bins on.
             if nearby * (abs(found[place] - source) + 4) ** 2 > strength * 16:
                 source, strength = found[place], nearby
+    kept = 0
+    for place in range(count):
+        found[kept] = found[place]
+        kept += keep[place]
+    return kept
 
 
 @compiled
-def _join(
-    boxes: np.ndarray, counts: IntArray, frame: int, low: int, high: int, peak: float, evidence: float, patience: int
-) -> None:
-    """Add a run of bins to the box that it touches, joining boxes if it touches several, or open a new one."""
-    home = -1
+def _home(boxes: np.ndarray, counts: IntArray, frame: int, low: int, high: int, peak: float, patience: int) -> int:
+    """The place of the box that a run with this core belongs to, which may be a new one; -1 if there is no room."""
+    home, first = -1, frame
     for place in range(counts[0]):
         box = boxes[place]
-        if box.ended or low > box.high + 1 or high < box.low - 1:
+        if box.ended or low > box.high + 1 or high < box.low - 1 or peak * LEVEL_RANGE < box.peak:
             continue
-        rising = frame - box.first <= 2 * REACH and frame - box.last <= 1
-        if peak * LEVEL_RANGE < box.peak or (peak > box.peak * LEVEL_RANGE and not rising):
-            continue
-        if home < 0:
+        if peak > box.peak * LEVEL_RANGE:
+            if box.last - box.first <= 2 * REACH:
+                first = min(first, box.first)  # perhaps a first pulse, of which the window let little through
+        elif home < 0 or box.top > boxes[home].top:
             home = place
-            continue
-        kept = boxes[home]
-        if max(kept.peak, box.peak) > LEVEL_RANGE * min(kept.peak, box.peak):
-            home = place if box.peak > kept.peak else home
-        elif 4 * peak > max(kept.peak, box.peak):
-            kept.first, kept.due = min(kept.first, box.first), max(kept.due, box.due)
-            kept.low, kept.high = min(kept.low, box.low), max(kept.high, box.high)
+    if home >= 0 or counts[0] == len(boxes):
+        return home
+    box = boxes[counts[0]]
+    box.serial, box.first, box.due, box.ended = counts[1], first, frame + patience, 0
+    box.low, box.high, box.peak, box.evidence, box.top = low, high, peak, 0, 0
+    counts[0] += 1
+    counts[1] += 1
+    return counts[0] - 1
+
+
+@compiled
+def _grow(boxes: np.ndarray, place: int, sums: Float32Array, low: int, high: int) -> None:
+    """Fit a box to its summed spectrum, after that has grown between two bins."""
+    box = boxes[place]
+    for index in range(low, high + 1):
+        box.top = max(box.top, sums[box.slot, index])
+    low, high = min(low, box.low), max(high, box.high)
+    while low < high and sums[box.slot, low] * SKIRT < box.top:
+        low += 1
+    while low < high and sums[box.slot, high] * SKIRT < box.top:
+        high -= 1
+    box.low, box.high = low, high
+
+
+@compiled
+def _merge(boxes: np.ndarray, count: int, sums: Float32Array) -> None:
+    """Join boxes of a similar level that have grown into each other."""
+    for place in range(count):
+        for later in range(place + 1, count):
+            kept, box = boxes[place], boxes[later]
+            if kept.ended or box.ended or min(kept.high, box.high) < max(kept.low, box.low):
+                continue
+            if max(kept.peak, box.peak) > LEVEL_RANGE * min(kept.peak, box.peak):
+                continue
+            for index in range(box.low, box.high + 1):
+                sums[kept.slot, index] += sums[box.slot, index]
+            _grow(boxes, place, sums, box.low, box.high)
+            kept.first, kept.last, kept.due = (
+                min(kept.first, box.first),
+                max(kept.last, box.last),
+                max(kept.due, box.due),
+            )
             kept.peak, kept.evidence = max(kept.peak, box.peak), kept.evidence + box.evidence
             box.ended, box.evidence = 1, 0
-    if home < 0:
-        if counts[0] == len(boxes):
-            return
-        home = counts[0]
-        box = boxes[home]
-        box.serial, box.first, box.due, box.ended = counts[1], frame, frame + patience, 0
-        box.low, box.high, box.peak, box.evidence = low, high, peak, 0
-        counts[0] += 1
-        counts[1] += 1
-    box = boxes[home]
-    if peak > 4 * box.peak and frame - box.first <= 2 * REACH:
-        box.low, box.high = low, high  # what came before was the splatter of its turning on
-    elif 4 * peak > box.peak:
-        box.low, box.high = min(box.low, low), max(box.high, high)
-    box.last, box.peak, box.evidence = frame, max(box.peak, peak), box.evidence + evidence
+
+
+@compiled
+def _run_end(smooth: Float32Array, row: int, found: IntArray, begin: int, count: int) -> int:
+    """Where the run of bins from found[begin] stops: at a gap, or at a deep valley between two peaks."""
+    peak = valley = smooth[row + found[begin]]
+    bottom = begin
+    for place in range(begin + 1, count):
+        if found[place] > found[place - 1] + 2:
+            return place
+        value = smooth[row + found[place]]
+        if min(value, peak) > SKIRT / 2 * valley:
+            return bottom + 1
+        if value > peak or value < valley:
+            peak, valley, bottom = max(peak, value), value, place
+    return count
 
 
 @compiled
@@ -163,6 +207,7 @@ def _advance(
     frame: int,
     stop: int,
     boxes: np.ndarray,
+    sums: Float32Array,
     counts: IntArray,
     pause: int,
     patience: int,
@@ -178,7 +223,9 @@ def _advance(
         held = 0
         for place in range(counts[0]):
             if not boxes[place].ended:
+                free = boxes[held].slot
                 boxes[held] = boxes[place]
+                boxes[place].slot = free
                 held += 1
         counts[0] = held
 
@@ -199,16 +246,31 @@ def _advance(
                         count += marks[offset * bins + index]
             if not count:
                 continue
-            _unmasked(smooth, row, bins, found, count, keep)
-            low, high, peak, evidence = -1, -1, 0.0, 0.0
-            for place in range(count + 1):
-                if low >= 0 and (place == count or found[place] > high + 2):
-                    _join(boxes, counts, frame + offset, low, high, peak, evidence, patience)
-                    low, peak, evidence = -1, 0.0, 0.0
-                if place < count and keep[place]:
-                    high = found[place]
-                    low = high if low < 0 else low
-                    peak, evidence = max(peak, smooth[row + high]), evidence + cells[row + high] - 2
+            count, end = _unmasked(smooth, row, bins, found, count, keep), 0
+            while end < count:
+                begin, end = end, _run_end(smooth, row, found, end, count)
+                low, high = found[begin], found[end - 1]
+                peak = soon = evidence = 0.0
+                for cell in range(row + low, row + high + 1):
+                    peak, evidence = max(peak, smooth[cell]), evidence + cells[cell] - 2
+                    soon = max(soon, smooth[cell + bins], smooth[cell + 2 * bins])
+                core_low, core_high = low, high
+                while 3 * smooth[row + core_low] < peak:
+                    core_low += 1
+                while 3 * smooth[row + core_high] < peak:
+                    core_high -= 1
+                # A rising edge is as strong as what follows it, or it would climb into a weaker box step by step.
+                home = _home(boxes, counts, frame + offset, core_low, core_high, max(peak, soon), patience)
+                if home < 0:
+                    continue
+                box = boxes[home]
+                if not box.top:
+                    sums[box.slot] = 0
+                for index in range(low, high + 1):
+                    sums[box.slot, index] += smooth[row + index]
+                _grow(boxes, home, sums, low, high)
+                box.last, box.peak, box.evidence = frame + offset, max(box.peak, peak, soon), box.evidence + evidence
+        _merge(boxes, counts[0], sums)
         frame += BLOCK_FRAMES
 
         for place in range(counts[0]):

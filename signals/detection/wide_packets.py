@@ -16,7 +16,7 @@ STEP = 16  # samples in one measurement of power
 RISE = 4.0  # over the quietest part of the block
 GAP_S = 3.6e-6  # ends a packet; the longest pause inside a Mode S frame is 3 microseconds
 IMPULSE_S, IMPULSE_SAMPLES = 8e-6, 96  # anything briefer than either is an impulse
-NARROW_HZ = 250e3  # a packet is wide if no bins that add up to this, or to a quarter of the band, hold 80% of it
+NARROW_HZ = 250e3  # a packet is wide if no bins that add up to this, or to 40% of the band, hold 80% of it
 
 
 class Packet(NamedTuple):
@@ -58,7 +58,7 @@ class WidePackets:
         frames = frames[:: len(frames) // 8 + 1] - dc
         spectrum = power(spectra_of(frames * taper(bins))).mean(axis=0)
         excess = np.maximum(spectrum - 2 * noise, 0)
-        narrow = max(3, int(bins * min(NARROW_HZ / rate_hz, 0.25)))
+        narrow = max(3, int(bins * min(NARROW_HZ / rate_hz, 0.4)))
         if np.partition(excess, -narrow)[-narrow:].sum() >= 0.8 * excess.sum():
             return None
         samples = samples - dc
@@ -66,6 +66,8 @@ class WidePackets:
         if not _has_structure(samples[STEP:-STEP][:1024], strengths[STEP:-STEP][:1024]):
             return None
         level = float(strengths[STEP:-STEP].mean())
+        if level < 1.5 * RISE * noise:
+            return None
         ends = np.stack([strengths[: 3 * STEP], strengths[: -3 * STEP - 1 : -1]])
         head, tail = rising_edges(ends, noise, level).tolist()
         centre, width = occupied_band(excess)
@@ -88,7 +90,7 @@ def _has_structure(samples: Complex64Array, strengths: Float32Array) -> bool:
     lags = min(count // 4, 64)
     correlation = np.fft.ifft(power(np.fft.fft(samples / total**0.5, count + lags)))[1 : lags + 1]
     score = float(power(correlation).sum()) * count / max(kurtosis / 2, 1)
-    return kurtosis < 6 and score > lags + 7 * lags**0.5
+    return kurtosis < 6 and score > lags + max(7 * lags**0.5, 0.08 * count)
 
 
 @compiled
