@@ -41,7 +41,7 @@ def detected(preset, count=500):
     """Bursts as a sensor finds them. One in fifty is a stranger's."""
     bundle = Bundle.load(model(preset))
     air = stream(Simulator(PRESETS[preset]), lambda turn: turn % 4 if turn % 50 else 4, 32_000, 3, count)
-    frontend = Frontend(bundle.profile.spacing, bundle.band, bundle.band)
+    frontend = Frontend(bundle.windowing.watch, bundle.band)
     bursts = [burst for chunk in air for burst in frontend.push(chunk)]
     return bundle.windowing.trimmed(bundle.windowing.detected(bursts))
 

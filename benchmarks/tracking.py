@@ -17,7 +17,6 @@ from emitterwatch.models.network.engines import open_engine
 from emitterwatch.models.tracking.identities import ENROL_FRAMES, Identities
 from emitterwatch.models.tracking.tracker import Tracker
 from emitterwatch.signals.allocator import reuse_freed_memory
-from emitterwatch.signals.detection.detector import Spacing
 from emitterwatch.signals.formats.recording import Capture, Recording
 from emitterwatch.signals.formats.samples import sample_format
 from emitterwatch.signals.frontend import scan
@@ -108,8 +107,8 @@ def adsb():
 
     def features(aircraft, address, frames, seed=0):
         data = np.frombuffer(cu8.encode(aircraft_samples(first + aircraft, address, frames, seed)), np.uint8)
-        found = scan(Recording([Capture(data, cu8, BAND)]), Spacing(adsb=True), BAND)
-        return burst_features(engine, bundle.profile.windows([burst for part in found for burst in part]))
+        found = scan(Recording([Capture(data, cu8, BAND)]), bundle.windowing.watch)
+        return burst_features(engine, bundle.windowing.detected([burst for part in found for burst in part]).windows)
 
     def flags(rows):
         identities = Identities()

@@ -16,9 +16,8 @@ from ..service.ingest.sources.soapy_library import list_devices
 from ..service.ingest.sources.url import SourceUrl
 from ..signals.arrays import Complex64Array
 from ..signals.detection.burst import Burst
-from ..signals.detection.detector import Spacing
 from ..signals.errors import InputError, require_extra
-from ..signals.tuner import Band
+from ..signals.frontend import Watch
 from .labellers import Rtl433
 from .platforms import require_unix
 
@@ -76,10 +75,10 @@ def bundle(path: Path) -> str:
 
 def source(text: str, model: Path | None, seconds: float) -> str:
     classifier = Classifier(Bundle.load(locate(model))) if model else None
-    band = classifier.bundle.band if classifier else Band()
+    watch = classifier.windowing.watch if classifier else Watch()
     url = SourceUrl.parse(text)
-    url.check(band)
-    reader = Reader(url, band, classifier.bundle.profile.spacing if classifier else Spacing())
+    url.check(watch)
+    reader = Reader(url, watch)
     clipped, decisions = 0, Counter[str]()
 
     def count_clipped(samples: Complex64Array) -> None:

@@ -36,6 +36,7 @@ def detect(
     files: opt.Files,
     profile: opt.Profile = opt.ProfileChoice.generic,
     plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw what was found")] = None,
+    band: opt.Limits = None,
     format: opt.Format = None,
     rate: opt.Rate = None,
     freq: opt.Freq = None,
@@ -45,15 +46,17 @@ def detect(
     from ..signals.finding import describe, find_bursts
     from ..signals.formats.files import distinct
     from ..signals.formats.names import Hints
+    from ..signals.frontend import Watch
 
     hints, adsb = Hints.typed(format, rate, freq), profile == "adsb"
+    watch = Watch(adsb=adsb, limits_hz=opt.limits(band))
 
     def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator["Detection"]:
-        for bursts in find_bursts(content, adsb, advance):
+        for bursts in find_bursts(content, watch, advance):
             yield from (describe(burst) for burst in bursts)
 
     with passing_over() as problems:
-        records: Iterable[dict[str, Any]] = with_file(each_file(files, hints, read, problems))
+        records: Iterable[dict[str, Any]] = with_file(each_file(files, hints, read, problems, watch))
         if plot:
             require_place_for_plot(plot)
             from ..training.plots import plot_detections
@@ -68,8 +71,9 @@ def detect(
 def classify(
     bundle: opt.BundlePath,
     files: opt.Files,
-    resample: Annotated[bool, Option("--resample", help="Accept recordings at a higher rate than the model's")] = False,
+    resample: Annotated[bool, Option("--resample", hidden=True)] = False,
     device: opt.Device = opt.DeviceChoice.cpu,
+    band: opt.Limits = None,
     format: opt.Format = None,
     rate: opt.Rate = None,
     freq: opt.Freq = None,
@@ -81,12 +85,12 @@ def classify(
     from ..signals.formats.names import Hints
 
     hints = Hints.typed(format, rate, freq)
-    classifier = Classifier(Bundle.load(locate(bundle)), device.value)
+    classifier = Classifier(Bundle.load(locate(bundle)), device.value, opt.limits(band))
 
-    def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator[dict[str, Any]]:
-        return classifier.classify(content, resample, advance)
+    def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator["Detection"]:
+        return classifier.classify(content, advance)
 
     with passing_over() as problems:
-        records = with_file(each_file(files, hints, read, problems, classifier.bundle.band, resample))
+        records = with_file(each_file(files, hints, read, problems, classifier.windowing.watch))
         if not print_records(records, (*BURST_COLUMNS, "decision", "nearest", "outlier_score", "reason"), as_json):
             note("no bursts were found")

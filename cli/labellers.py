@@ -41,7 +41,7 @@ class Sorter:
         self._kinds: list[_Kind] = []
 
     def __call__(self, burst: Burst) -> str | None:
-        carrier_hz = burst.carrier * (burst.band.rate_hz or 1)
+        carrier_hz = burst.offset_hz if burst.band.rate_hz else burst.carrier
         alike = [kind for kind in self._kinds if 1 / SAME_DURATION < burst.extent / kind.duration < SAME_DURATION]
         kind = min(alike, key=lambda kind: abs(kind.carrier_hz - carrier_hz), default=None)
         if kind is None or abs(kind.carrier_hz - carrier_hz) > SAME_CARRIER_HZ:

@@ -203,7 +203,7 @@ def enrol(
         return [row for batch in found for row in classifier.decide(batch).features]
 
     with passing_over() as problems:
-        rows = np.array([row for _, row in each_file(files, hints, read, problems, model.band)])
+        rows = np.array([row for _, row in each_file(files, hints, read, problems, model.windowing.watch)])
         if out and not (out.exists() and out.samefile(path)):
             gallery = model.gallery.with_emitter(name, rows)
             _note_replaced(out, replace_bundle(out, dataclasses.replace(model, gallery=gallery), like=path))

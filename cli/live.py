@@ -10,8 +10,6 @@ from . import options as opt
 from .output import note
 from .platforms import require_unix
 
-SLOW_RATE_HZ = 3.2e6  # up to here a live source is taken to carry sensors' pulse trains
-
 
 class Decoder(StrEnum):
     rtl_433 = "rtl_433"
@@ -61,7 +59,7 @@ def record(
     label_with: Annotated[Decoder | None, Option(case_sensitive=False, help="A decoder names each sender")] = None,
     bursts: Annotated[int | None, Option(min=1, help="Stop after saving this many")] = None,
     seconds: Annotated[float | None, Option(min=0, help="Stop after this long")] = None,
-    packets: Annotated[bool, Option("--packets", help="Never join close bursts into one pulse train")] = False,
+    packets: Annotated[bool, Option("--packets", hidden=True)] = False,
 ) -> None:
     """Save bursts as training data, until Ctrl-C. With no label, they are sorted into likely emitters."""
     import math
@@ -72,19 +70,15 @@ def record(
     from ..models.scoring.gallery import checked_name
     from ..service.ingest.reader import Reader
     from ..service.ingest.sources.url import SourceUrl
-    from ..signals.detection.detector import Spacing
-    from ..signals.detection.spacing import survey, train_spacing
     from ..signals.errors import InputError
-    from ..signals.formats.files import open_file
-    from ..signals.formats.recording import Recording
-    from ..signals.tuner import Band
+    from ..signals.frontend import Watch
     from . import labellers
     from .recorder import UNCONFIRMED, Labeller, Recorder, folder_name
 
     if label is not None and label_with:
         raise InputError("give --label or --label-with, not both")
     url = SourceUrl.parse(source)
-    rate_hz = url.check(Band()).rate_hz or 0
+    url.check(watch := Watch(adsb=label_with == "adsb"))
     labeller: Labeller = labellers.Sorter(out)
     if label is not None:
         name = checked_name(label)
@@ -92,17 +86,10 @@ def record(
     elif label_with:
         labeller = labellers.Rtl433() if label_with == "rtl_433" else lambda burst: burst.claimed_id
 
-    if label_with == "adsb" or packets:
-        spacing = Spacing(adsb=label_with == "adsb")
-    elif url.path and isinstance(content := open_file(Path(url.path).expanduser(), url.hints), Recording):
-        spacing = survey(content.captures, content.captures[0].band)
-    else:
-        spacing = train_spacing(rate_hz) if rate_hz <= SLOW_RATE_HZ else Spacing()
-
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
-    reader = Reader(url, Band(), spacing)
+    reader = Reader(url, watch)
     recorder = Recorder(out, reader, labeller, confirm=label_with == "rtl_433")  # many of its checksums are weak
     until, told_at, told = time.monotonic() + (math.inf if seconds is None else seconds), 0.0, ""
     try:

@@ -24,6 +24,9 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A folder with a subfolder 
 Format = Annotated[str | None, Option("--format", help="cu8, cs8, cs16 or cf32, if the file does not say")]
 Rate = Annotated[str | None, Option(help="Sample rate, such as 250k, if the file does not say")]
 Freq = Annotated[str | None, Option(help="Centre frequency, such as 433.92M, if the file does not say")]
+Limits = Annotated[
+    str | None, Option("--band", metavar="LOW:HIGH", help="Watch only this, such as 433.8M:434.1M [default: all]")
+]
 AsJson = Annotated[bool, Option("--json", help="One JSON object per line")]
 Seed = Annotated[int, Option(min=0, max=2**32)]
 Device = Annotated[DeviceChoice, Option(case_sensitive=False)]
@@ -39,6 +42,12 @@ TokenFile = Annotated[Path | None, Option(help="Holds the token; a random one is
 Config = Annotated[Path | None, Option(metavar="FILE.toml", help="A settings file")]
 DeviceSetting = Annotated[DeviceChoice | None, Option(case_sensitive=False, help="[default: auto]")]
 Port = Annotated[int | None, Option(help="[default: 8000]")]
+
+
+def limits(text: str | None) -> tuple[float, float] | None:
+    from ..signals.frontend import Watch
+
+    return None if text is None else Watch.parse_limits(text)
 
 
 def names(text: str) -> list[str]:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ..signals.formats.names import Hints
     from ..signals.formats.problems import Problems
     from ..signals.formats.recording import CutBursts, Recording
-    from ..signals.tuner import Band
+    from ..signals.frontend import Watch
 
 PARTLY_DONE = 3  # the exit status; 1 is a failure, and 2 a mistake in the arguments
 
@@ -52,10 +52,9 @@ def each_file(
     hints: "Hints",
     read: Reader[Result],
     problems: "Problems",
-    band: "Band | None" = None,
-    resample: bool = False,
+    watch: "Watch | None" = None,
 ) -> Iterator[tuple[str, Result]]:
-    """What `read` finds in each recording, with the file's name. Captures outside a model's `band` are passed over."""
+    """What `read` finds in each recording, with the file's name. Captures that `watch` refuses are passed over."""
     from ..signals.formats.files import distinct, open_file
     from ..signals.formats.problems import readable
     from ..signals.formats.recording import Recording
@@ -66,7 +65,7 @@ def each_file(
             content, name = open_file(path, hints), readable(path)
             if isinstance(content, Recording):
                 problems.remark(path, *content.remarks)
-                content = content.within(band, resample, path, problems) if band else content
+                content = content.within(watch.check, path, problems) if watch else content
             with Progress(path.name, len(content)) as progress:
                 for result in read(content, progress.advance):
                     anything_read = True

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..service.ingest.reader import Reader
 from ..signals.detection.burst import Burst
-from ..signals.formats.sigmf_writer import annotation, metadata
+from ..signals.formats.sigmf_writer import annotation, capture, metadata
 from ..signals.profile import bursts_from_rows
 from ..signals.stream import Packet
 from ..signals.tuner import Band
@@ -31,18 +31,18 @@ def folder_name(label: str) -> str:
 class _Take:
     """One SigMF pair that is being added to."""
 
-    def __init__(self, folder: Path, label: str, band: Band) -> None:
+    def __init__(self, folder: Path, label: str, rate_hz: float | None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._stem = folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}-{secrets.token_hex(2)}"
-        self._label, self.folder, self.band = label, folder, band
+        self._label, self.folder, self.rate_hz = label, folder, rate_hz
         self._pending: list[bytes] = []
-        self._positions: list[int] = []
+        self._captures: list[dict[str, Any]] = []
         self._length = 0
         self.notes: list[dict[str, Any]] = []
 
     def add(self, burst: Burst) -> None:
         self._pending.append(burst.samples.tobytes())
-        self._positions.append(self._length)
+        self._captures.append(capture(burst, self._length))
         self.notes.append(annotation(burst, self._length, self._label))
         self._length += len(burst.samples)
 
@@ -53,7 +53,7 @@ class _Take:
                 file.writelines(self._pending)
             self._pending = []
             partial = self._stem.with_name(f".{self._stem.name}")
-            partial.write_bytes(metadata(self.band, self._positions, self.notes))
+            partial.write_bytes(metadata(self.rate_hz, self._captures, self.notes))
             partial.replace(self._stem.with_suffix(".sigmf-meta"))
 
 
@@ -92,7 +92,7 @@ class Recorder:
         return waiting if self._confirm and not folder.exists() else folder
 
     def _save(self, found: list[Burst] | list[Burst | Packet], band: Band, most: int | None) -> None:
-        band = self._reader.wanted.filled_from(band).filled_from(self._reader.band)
+        band = band.filled_from(self._reader.band)
         for item in found:
             if most is not None and self.saved.total() >= most:
                 return
@@ -100,9 +100,9 @@ class Recorder:
             if burst.flaw or not (label := self._labeller(burst)):
                 self.skipped += 1
                 continue
-            take, folder = self._takes.get(label), self._folder(label)
-            if take is None or (take.folder, take.band) != (folder, band) or len(take.notes) == BURSTS_PER_FILE:
+            take, folder, rate_hz = self._takes.get(label), self._folder(label), burst.band.rate_hz
+            if take is None or (take.folder, take.rate_hz) != (folder, rate_hz) or len(take.notes) == BURSTS_PER_FILE:
                 self._sync()
-                take = self._takes[label] = _Take(folder, label, band)
+                take = self._takes[label] = _Take(folder, label, rate_hz)
             take.add(burst)
             self.saved[label] += 1

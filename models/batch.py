@@ -1,5 +1,6 @@
 """Batches of bursts, windowed for one model."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -11,15 +12,13 @@ from msgspec.structs import replace
 
 from ..signals.arrays import Complex64Array
 from ..signals.detection.burst import Burst
-from ..signals.errors import InputError
 from ..signals.formats.recording import CutBursts, Recording
-from ..signals.frontend import Progress, scan
+from ..signals.frontend import Progress, Watch, scan
 from ..signals.profile import NO_SIGNAL, Profile, Windows
 from ..signals.tuner import Band, retuned_rows
 
 MAX_KEPT = 100_000  # samples; with its windows, a burst must fit one NATS message
 MAX_KEPT_PACKET = 1 << 13
-OTHER_BAND = "received outside this model's band"
 
 
 class Batch(Struct, tag=True):
@@ -50,15 +49,21 @@ class Windowing(Struct, frozen=True, dict=True):
     profile: Profile
     band: Band
     model: str
+    limits_hz: tuple[float, float] | None = None  # of what is watched
 
     @cached_property
     def key(self) -> str:
         """Windows and features can be compared only where this is the same."""
         return f"{self.model} {float(self.band.rate_hz or 0)} {float(self.band.centre_hz or 0)}"
 
-    def detected(self, bursts: list[Burst]) -> Batch:
-        """Window bursts that a detector found in this band."""
-        return Batch(bursts, self.profile.windows(bursts), self.key)
+    @cached_property
+    def watch(self) -> Watch:
+        return self.profile.watch(self.band, self.limits_hz)
+
+    def detected(self, bursts: Sequence[Burst]) -> Batch:
+        """Window bursts of any baseband. They keep it, but `shift_hz` is now from this bundle's centre."""
+        placed = [burst.placed_in(self.band) for burst in bursts]
+        return Batch(placed, self.profile.windows(placed, self.band), self.key)
 
     def precut(self, rows: Complex64Array, band: Band, start: int = 0, step: int | None = None) -> Batch:
         """Window bursts that a user cut, which begin `step` samples apart. Shape of `rows`: (bursts, samples)."""
@@ -71,9 +76,7 @@ class Windowing(Struct, frozen=True, dict=True):
         ]
         return Batch(bursts, self.profile.row_windows(rows), self.key)
 
-    def batches(
-        self, content: Recording | CutBursts, resample: bool = False, advance: Progress | None = None
-    ) -> Iterator[Batch]:
+    def batches(self, content: Recording | CutBursts, advance: Progress | None = None) -> Iterator[Batch]:
         """Everything in a file or a request, a bounded batch at a time."""
         if isinstance(content, CutBursts):
             done = 0
@@ -83,35 +86,39 @@ class Windowing(Struct, frozen=True, dict=True):
                 if advance:
                     advance(rows.size)
             return
-        advice = "; if that is right, ask for resampling (--resample, or ?resample=true)"
-        for capture in () if resample else content.captures:
-            capture.band.require_rate_of(self.band, advice)
-        yield from map(self.detected, scan(content, self.profile.spacing, self.band, advance))
+        yield from map(self.detected, scan(content, self.watch, advance))
 
     def trimmed(self, batch: Batch) -> Batch:
         """With only the start of each burst's IQ: enough to window it again for another model, or to save it."""
-        pulses, packet = self.profile.kind == "pulses", max(MAX_KEPT_PACKET, self.profile.window)
-        bursts = [
-            burst if len(burst.samples) <= most else replace(burst, samples=burst.samples[:most])
-            for burst in batch.bursts
-            for most in [MAX_KEPT if pulses or burst.precut else burst.lead + packet]
-        ]
-        return replace(batch, bursts=bursts)
+        return replace(batch, bursts=[self._trimmed(burst) for burst in batch.bursts])
+
+    def _trimmed(self, burst: Burst) -> Burst:
+        most = MAX_KEPT
+        if self.profile.kind != "pulses" and not burst.precut:
+            stretch = (burst.band.rate_hz or 1) / (self.band.rate_hz or burst.band.rate_hz or 1)
+            most = min(most, burst.lead + round(max(MAX_KEPT_PACKET, self.profile.window) * stretch))
+        return burst if len(burst.samples) <= most else replace(burst, samples=burst.samples[:most])
 
     def adapted(self, batch: Batch) -> Batch:
         """The batch, windowed again if that was done for another model."""
         return batch if batch.model == self.key else self.converted(batch.bursts)
 
     def converted(self, bursts: Sequence[Burst]) -> Batch:
-        """Window bursts that were kept, whatever their band. One that cannot be brought to this band is flawed."""
+        """Window bursts that were kept, whatever their baseband, and whoever cut them."""
         return Batch.join([self._converted(burst) for burst in bursts])
 
     def _converted(self, burst: Burst) -> Batch:
-        try:
-            burst = burst.upsampled_to(self.band).tuned_to(self.band) if len(burst.samples) else burst
-            flaw = OTHER_BAND if abs(burst.carrier) > 0.5 else None if len(burst.samples) else NO_SIGNAL
-        except InputError:
-            flaw = OTHER_BAND
-        if burst.precut and not flaw and self.profile.fits(len(burst.samples)):
-            return Batch([burst], self.profile.row_windows(burst.samples[None]), self.key)
-        return Batch([burst], self.profile.windows([replace(burst, flaw=flaw or burst.flaw)]), self.key)
+        if not len(burst.samples):
+            return self.detected([replace(burst, flaw=NO_SIGNAL)])
+        if not burst.precut:
+            return self.detected([burst])
+        burst = burst.placed_in(self.band)
+        rate_hz = self.band.rate_hz or burst.band.rate_hz or 1
+        stretch = (burst.band.rate_hz or rate_hz) / rate_hz
+        if not self.profile.fits(round(len(burst.samples) / stretch)):
+            return self.detected([burst])
+        outside = abs(burst.shift_hz) > rate_hz / 2
+        row = burst.at_rate(rate_hz) if stretch < 1 else burst
+        row = row.shifted(0 if outside else -row.shift_hz).at_rate(self.band.rate_hz)
+        windows = self.profile.row_windows(row.samples[None])
+        return Batch([burst], dataclasses.replace(windows, centres=np.array([row.shift_hz / rate_hz])), self.key)

@@ -25,6 +25,7 @@ FORMAT = 2
 SHIPPED = Path(__file__).parent / "shipped"
 MAX_BYTES = 1 << 31  # unpacked; the paper's full network takes half of this
 MAX_EXPANSION = 20  # weights barely compress
+RETIRED = ("gap", "fixed_length")  # format 1 kept these settings for the detector in its profile
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Bundle:
                 if manifest["format"] not in range(1, FORMAT + 1):
                     raise InputError(f"the bundle has format {manifest['format']}; upgrade emitterwatch to read it")
                 return Bundle(
-                    Profile(**manifest["profile"]),
+                    Profile(**{key: value for key, value in manifest["profile"].items() if key not in RETIRED}),
                     Band(**manifest["band"]),
                     manifest["network"],
                     member("weights.safetensors"),

@@ -9,7 +9,8 @@ from msgspec import Meta, Struct
 
 from ..signals.arrays import Float32Array, decibels
 from ..signals.detection.burst import Burst
-from ..signals.finding import Detection, describe
+from ..signals.finding import Detection, describe, rounded
+from ..signals.profile import OTHER_KIND
 from .scoring.gallery import CARRIER, NOISE, Gallery
 
 Verdict = Literal["known", "unknown", "undecided"]
@@ -21,7 +22,7 @@ class Decision(Detection, gc=False):
     """Which known emitter sent a burst, or that it is none of them."""
 
     decision: Verdict = "undecided"
-    reason: Annotated[str | None, Meta(description="Why it is undecided")] = None
+    reason: Annotated[str | None, Meta(description="Why it is undecided, or has no score")] = None
     emitter: str | None = None
     emitter_id: Annotated[str | None, Meta(description="Permanent, whatever the emitter is called")] = None
     nearest: str | None = None
@@ -79,10 +80,15 @@ def decide(
     judged, features = _judge(usable, features, gallery, model) if usable else ([], features)
     judged.reverse()
     decisions = [
-        describe(burst, Decision, reason=reason, model=model, gallery=gallery.version) if reason else judged.pop()
+        _unscored(burst, reason, gallery, model) if reason else judged.pop()
         for burst, reason in zip(bursts, reasons, strict=True)
     ]
     return Decided(bursts, decisions, scored, features)
+
+
+def _unscored(burst: Burst, reason: str, gallery: Gallery, model: str) -> Decision:
+    verdict = "unknown" if reason == OTHER_KIND else "undecided"
+    return describe(burst, Decision, decision=verdict, reason=reason, model=model, gallery=gallery.version)
 
 
 def _judge(
@@ -96,14 +102,16 @@ def _judge(
         features = np.where(foreign[:, None], gallery.as_usable(features), features)
     nearest, scores, weak = gallery.judge(features)
     blind = np.isnan(snr_db)  # no detector has seen these, so the network's estimates stand in
-    carriers = np.where(blind, features[:, CARRIER], [burst.carrier for burst in bursts])
+    offsets_hz = features[:, CARRIER] * np.array([burst.band.rate_hz or nan for burst in bursts])
+    if not blind.all():
+        offsets_hz = np.where(blind, offsets_hz, [burst.offset_hz for burst in bursts])
     columns = (
         nearest,
         scores,
         weak,
         gallery.outlier_probability(scores),
         np.where(blind, decibels(1 / (noise + 1e-10) - 1), snr_db).round(2),
-        (carriers * [burst.band.rate_hz or nan for burst in bursts]).round(1),
+        offsets_hz.round(1),
     )
     names, ids, threshold, version = [*gallery.names, None], [*gallery.ids, None], gallery.threshold, gallery.version
     return [
@@ -113,6 +121,9 @@ def _judge(
             snr,
             None if isnan(offset_hz) else offset_hz,
             burst.claimed_id,
+            None if (centre := burst.band.centre_hz) is None else rounded(centre - burst.shift_hz + offset_hz),
+            None if burst.precut else rounded(burst.bandwidth_hz),
+            burst.lasting,
             "known" if (known := score <= threshold and not too_weak) else "undecided" if too_weak else "unknown",
             TOO_WEAK if too_weak else None,
             names[row] if known else None,

@@ -16,8 +16,7 @@ from ..signals.cyclic.jammers import KINDS, without_jammer
 from ..signals.errors import InputError
 from ..signals.formats.files import naming
 from ..signals.formats.recording import CutBursts, Recording
-from ..signals.frontend import Progress
-from ..signals.tuner import Band
+from ..signals.frontend import WHOLE_BAND, Progress, Watch
 from .bundle import SHIPPED, values_from_bytes, values_to_bytes, write_whole
 from .modulation_results import UNKNOWN, Modulation, ModulationDecision, bursts_to_describe, described
 from .novelty import Novelty
@@ -99,7 +98,9 @@ class ModulationModel:
             for row, (name, frame) in enumerate(zip(self.name(analysis.features), frames, strict=True))
         ]
 
-    def describe(self, content: Recording | CutBursts, advance: Progress | None = None) -> Iterator[ModulationDecision]:
+    def describe(
+        self, content: Recording | CutBursts, advance: Progress | None = None, watch: Watch = WHOLE_BAND
+    ) -> Iterator[ModulationDecision]:
         """Each burst of a file, as users see it."""
-        for candidates in bursts_to_describe(content, Band(), advance):
+        for candidates in bursts_to_describe(content, watch, advance):
             yield from described(candidates, self.analyse([burst.body for burst in candidates.bursts]))

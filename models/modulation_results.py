@@ -10,8 +10,7 @@ from ..signals.cyclic import MAX_SAMPLES
 from ..signals.detection.burst import Burst
 from ..signals.finding import Detection, describe, find_bursts, whole_rows
 from ..signals.formats.recording import CutBursts, Recording
-from ..signals.frontend import Progress
-from ..signals.tuner import Band
+from ..signals.frontend import Progress, Watch
 
 UNKNOWN = "unknown"
 
@@ -36,7 +35,6 @@ class ModulationDecision(Detection, kw_only=True):
     bandwidth: float | None
     symbol_rate: float | None
     cyclic_frequencies: list[float]
-    bandwidth_hz: float | None
     symbol_rate_hz: float | None
     cyclic_frequencies_hz: list[float] | None
 
@@ -47,16 +45,16 @@ class Candidates(NamedTuple):
 
 
 def bursts_to_describe(
-    content: Recording | CutBursts, usual: Band, advance: Progress | None = None
+    content: Recording | CutBursts, watch: Watch, advance: Progress | None = None
 ) -> Iterator[Candidates]:
     """A recording without bursts may hold a faint or unbroken signal, so its beginning is offered instead."""
     if isinstance(content, Recording):
-        content = replace(content, captures=[replace(c, band=c.band.filled_from(usual)) for c in content.captures])
+        content = replace(content, captures=[replace(c, band=c.band.filled_from(watch.band)) for c in content.captures])
     found = False
-    for bursts in find_bursts(content, advance=advance):
+    for bursts in find_bursts(content, Watch(limits_hz=watch.limits_hz), advance):
         found = True
         yield Candidates(bursts)
-    if not found and isinstance(content, Recording) and len(first := content.captures[0]):
+    if not found and not watch.limits_hz and isinstance(content, Recording) and len(first := content.captures[0]):
         yield Candidates(whole_rows(first.read(0, MAX_SAMPLES)[None], first.band, first.start), detected=False)
 
 
@@ -64,11 +62,15 @@ def described(candidates: Candidates, results: Sequence[Modulation]) -> Iterator
     for burst, result in zip(candidates.bursts, results, strict=True):
         if candidates.detected or result.modulation != UNKNOWN:
             rate_hz = burst.band.rate_hz
+            measured = structs.replace(
+                burst,
+                carrier=burst.carrier if result.carrier is None else result.carrier,
+                bandwidth_hz=result.bandwidth * rate_hz if rate_hz and result.bandwidth else burst.bandwidth_hz,
+            )
             yield describe(
-                burst if result.carrier is None else structs.replace(burst, carrier=result.carrier),
+                measured,
                 ModulationDecision,
                 **structs.asdict(result),
-                bandwidth_hz=rate_hz and result.bandwidth and round(result.bandwidth * rate_hz, 1),
                 symbol_rate_hz=rate_hz and result.symbol_rate and round(result.symbol_rate * rate_hz, 2),
                 cyclic_frequencies_hz=rate_hz and [round(cycle * rate_hz, 2) for cycle in result.cyclic_frequencies],
             )

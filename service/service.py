@@ -51,7 +51,7 @@ class Service:
         bundle = Bundle.load(settings.model_path)
         urls = [SourceUrl.parse(text) for text in settings.sources]
         for url in urls:
-            url.check(bundle.band)
+            url.check(bundle.windowing.watch)
         self._events, self.metrics = Events(), Metrics(self._gauges)
         self._analyser = ModulationAnalyser(settings.checked_modulation_model(), self.metrics)
         self._sources = [

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .errors import InputError
+
 Complex64Array = NDArray[np.complex64]
 Float32Array = NDArray[np.float32]
 FloatArray = NDArray[np.floating]
@@ -11,6 +13,13 @@ BoolArray = NDArray[np.bool_]
 ByteArray = NDArray[np.uint8]
 
 TINY = 1e-30
+MAX_AMPLITUDE = 1e12  # keeps squares inside float32
+
+
+def require_finite(samples: Complex64Array) -> None:
+    # The first test is far quicker, but a long stream of large values can fail it innocently.
+    if not np.vdot(samples, samples).real < MAX_AMPLITUDE**2 and not np.abs(samples).max() < MAX_AMPLITUDE:
+        raise InputError("the samples hold NaN, infinite or absurdly large values; is the sample format right?")
 
 
 def power(samples: np.ndarray) -> Float32Array:

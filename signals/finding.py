@@ -1,19 +1,17 @@
 """Finding and describing bursts with no model to go by."""
 
 from collections.abc import Iterator
-from math import isnan, nan
+from math import isnan
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from msgspec import Meta, Struct
 
-from .arrays import TINY, Complex64Array, decibels, power
+from .arrays import TINY, Complex64Array, decibels, power, require_finite
 from .carrier import carrier_of, phase_steps
 from .detection.burst import Burst
-from .detection.detector import Spacing, require_finite
-from .detection.spacing import survey
 from .formats.recording import CutBursts, Recording
-from .frontend import Progress, scan
+from .frontend import WHOLE_BAND, Progress, Watch, scan
 from .tuner import Band
 
 
@@ -25,18 +23,20 @@ class Detection(Struct, gc=False):
     snr_db: float | None = None
     carrier_offset_hz: float | None = None
     claimed_id: str | None = None
+    frequency_hz: Annotated[float | None, Meta(description="Of the carrier, where the centre is known")] = None
+    bandwidth_hz: float | None = None
+    lasting: Annotated[bool, Meta(description="Always on, and reported only once")] = False
 
 
 Kind = TypeVar("Kind", bound=Detection)
 
 
 def find_bursts(
-    content: Recording | CutBursts, adsb: bool = False, advance: Progress | None = None
+    content: Recording | CutBursts, watch: Watch = WHOLE_BAND, advance: Progress | None = None
 ) -> Iterator[list[Burst]]:
-    """Gaps and levels are worked out from the samples. Bursts that are already cut are passed on as they are."""
+    """Bursts that are already cut are passed on as they are."""
     if isinstance(content, Recording):
-        spacing = Spacing(adsb=True) if adsb else survey(content.captures, content.captures[0].band)
-        yield from scan(content, spacing, Band(), advance)
+        yield from scan(content, watch, advance)
         return
     done = 0
     for rows in content.batches():
@@ -64,6 +64,20 @@ def whole_rows(rows: Complex64Array, band: Band, start: int) -> list[Burst]:
 
 def describe(burst: Burst, kind: type[Kind] = Detection, **more: Any) -> Kind:
     """The burst as users see it, with `more` fields if the `kind` has them."""
-    offset_hz = burst.carrier * (burst.band.rate_hz or nan)
-    snr_db, offset_hz = (None if isnan(value) else value for value in (round(burst.snr_db, 2), round(offset_hz, 1)))
-    return kind(burst.start, burst.length, snr_db, offset_hz, burst.claimed_id, **more)
+    snr_db, offset_hz = rounded(burst.snr_db, 2), rounded(burst.offset_hz)
+    frequency_hz, bandwidth_hz = rounded(burst.frequency_hz), rounded(burst.bandwidth_hz)
+    return kind(
+        burst.start,
+        burst.length,
+        snr_db,
+        offset_hz,
+        burst.claimed_id,
+        frequency_hz,
+        bandwidth_hz,
+        burst.lasting,
+        **more,
+    )
+
+
+def rounded(value: float | None, digits: int = 1) -> float | None:
+    return None if value is None or isnan(value) else round(value, digits)

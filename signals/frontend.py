@@ -1,60 +1,109 @@
 """Samples to bursts. Training, files, requests and live streams all pass through here."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 from msgspec.structs import replace
 
-from .arrays import Complex64Array
+from .arrays import Complex64Array, require_finite
 from .detection.adsb.detector import AdsbDetector
 from .detection.burst import Burst
-from .detection.detector import Detector, Spacing, require_finite
+from .errors import InputError
+from .formats.names import parse_hz
 from .formats.recording import Capture, Recording
 from .tuner import Band, Tuner
+
+USUAL_RATE_HZ = 250e3  # with no bundle, each burst is cut at least this wide
 
 Progress = Callable[[int], None]
 
 
+@dataclass(frozen=True)
+class Watch:
+    """What to look for in a stream."""
+
+    band: Band = field(default_factory=Band)  # a bundle's: it supplies a missing rate or centre, and the least rate
+    adsb: bool = False  # frames are found by their preamble and checksum, in `band` alone
+    limits_hz: tuple[float, float] | None = None  # of carriers; offsets where the centre is not known
+    channel: float = 0.0  # the share of `band` that a stream must be able to hold
+    uncut: bool = False  # bursts keep the stream's own rate, as a bundle of no stated rate needs
+
+    @staticmethod
+    def parse_limits(text: str) -> tuple[float, float]:
+        """LOW:HIGH, such as 433.8M:434.1M or -100k:100k."""
+        if len(edges := text.split(":")) != 2:
+            raise InputError(f"cannot read {text[:40]!r} as a band; write it like 433.8M:434.1M")
+        low, high = map(parse_hz, edges)
+        if not low < high:
+            raise InputError(f"the band {text[:40]!r} must rise from LOW to HIGH, as in 433M:434M")
+        return low, high
+
+    def check(self, given: Band) -> Band:
+        """Refuse a stream that cannot be watched, and return its band with the gaps filled."""
+        given = given.filled_from(self.band)
+        rate_hz = given.known_rate_hz
+        if self.adsb:
+            Tuner(given, self.band)
+        elif rate_hz < (least_hz := self.channel * (self.band.rate_hz or 0)) and not given.same_rate(self.band):
+            raise InputError(f"the sample rate is {rate_hz:,.0f} S/s, but the model needs at least {least_hz:,.0f} S/s")
+        low, high = ((given.centre_hz or 0) + side * rate_hz / 2 for side in (-1, 1))
+        if self.limits_hz and not (self.limits_hz[0] < high and low < self.limits_hz[1]):
+            offsets = "; with no centre frequency, give it as offsets" * (given.centre_hz is None)
+            raise InputError(f"--band lies outside the {low:,.0f} to {high:,.0f} Hz that the samples cover{offsets}")
+        return given
+
+    def admits(self, burst: Burst) -> bool:
+        if not self.limits_hz:
+            return True
+        return self.limits_hz[0] <= (burst.frequency_hz or burst.offset_hz) <= self.limits_hz[1]
+
+
+WHOLE_BAND = Watch()
+
+
 class Frontend:
-    """Tunes one unbroken stream to `wanted` and finds its bursts.
+    """Finds the bursts of one unbroken stream. A burst's `start` and `length` count the samples as they came in."""
 
-    A burst's `start` and `length` count the samples as they came in.
-    """
+    def __init__(self, watch: Watch, given: Band, first_sample: int = 0, quantum: float = 0) -> None:
+        given = watch.check(given)
+        self._watch, self._given, self._first_sample, self._quantum = watch, given, first_sample, quantum
+        self._tuner = Tuner(given, watch.band if watch.adsb else given)
+        if watch.adsb:
+            self._detector = AdsbDetector(self._tuner.band, quantum / self._tuner.stretch**0.5)
+        else:
+            from .detection.band_detector import BandDetector  # bursts that are already cut need no Numba
 
-    def __init__(self, spacing: Spacing, given: Band, wanted: Band, first_sample: int = 0, quantum: float = 0) -> None:
-        self._tuner = Tuner(given, wanted)
-        quantum /= self._tuner.stretch**0.5
-        self.detector = (AdsbDetector if spacing.adsb else Detector)(self._tuner.band, spacing, quantum)
-        self._first_sample = first_sample
+            least_rate_hz = given.known_rate_hz if watch.uncut else watch.band.rate_hz or USUAL_RATE_HZ
+            self._detector = BandDetector(given, quantum, least_rate_hz)
 
     def push(self, samples: Complex64Array) -> list[Burst]:
-        return self._placed(self.detector.push(self._tuner.push(samples)))
+        return self._placed(self._detector.push(self._tuner.push(samples)))
 
     def finish(self) -> list[Burst]:
-        rest = self.detector.push(self._tuner.push(np.zeros(0, np.complex64), last=True))
-        return self._placed(rest + self.detector.finish())
+        rest = self._detector.push(self._tuner.push(np.zeros(0, np.complex64), last=True))
+        return self._placed(rest + self._detector.finish())
 
     def _placed(self, bursts: list[Burst]) -> list[Burst]:
         for burst in bursts:
             burst.start = self._first_sample + round(burst.start * self._tuner.stretch)
             burst.length = round(burst.length * self._tuner.stretch)
-        return bursts
+            burst.shift_hz -= self._tuner.shift * self._given.known_rate_hz
+        return list(filter(self._watch.admits, bursts))
 
 
-def scan(
-    recording: Recording, spacing: Spacing, wanted: Band, advance: Progress | None = None
-) -> Iterator[list[Burst]]:
+def scan(recording: Recording, watch: Watch, advance: Progress | None = None) -> Iterator[list[Burst]]:
     """The bursts of a recording, a batch at a time. `advance` is told how many more samples have been read."""
     frontend = None
     for capture in recording.captures:
-        band = capture.band.filled_from(wanted)
         if frontend and not capture.follows:
             yield from filter(None, [frontend.finish()])
             frontend = None
         if capture.burst:
-            yield [saved_burst(capture, wanted)]
+            if watch.admits(burst := saved_burst(capture, watch.band)):
+                yield [burst]
             continue
-        frontend = frontend or Frontend(spacing, band, wanted, capture.start, capture.format.quantum)
+        frontend = frontend or Frontend(watch, capture.band, capture.start, capture.format.quantum)
         for chunk in capture.chunks():
             yield from filter(None, [frontend.push(chunk)])
             if advance:
@@ -63,8 +112,8 @@ def scan(
         yield from filter(None, [frontend.finish()])
 
 
-def saved_burst(capture: Capture, wanted: Band) -> Burst:
+def saved_burst(capture: Capture, usual: Band) -> Burst:
     """A burst that was detected before it was saved, and has too little noise about it to be detected again."""
     assert capture.burst
     require_finite(samples := capture.read(0, len(capture)))
-    return replace(capture.burst, samples=samples, band=capture.band).tuned_to(wanted)
+    return replace(capture.burst, samples=samples, band=capture.band).placed_in(usual)

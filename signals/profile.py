@@ -1,21 +1,21 @@
-"""Profiles: how bursts are found, and which part of each the network may look at."""
+"""Profiles: which bursts are of a bundle's kind, and which part of each the network may look at."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
-from .arrays import Complex64Array, Float32Array, IntArray, power, slices
+from .arrays import MAX_AMPLITUDE, Complex64Array, Float32Array, FloatArray, IntArray, require_finite, slices
 from .detection.adsb.frames import FRAME_S, require_adsb_rate
 from .detection.adsb.windows import without_data
-from .detection.burst import BLOCK, CUT_SHORT, OVERLAP, Burst, rising_edges
-from .detection.collisions import has_level_step
-from .detection.detector import MAX_AMPLITUDE, Spacing, require_finite
+from .detection.burst import CUT_SHORT, Burst, rising_edges
 from .dropouts import without_dropouts
 from .errors import InputError
-from .pulses import find_pulses
+from .frontend import Watch
+from .pulses import find_pulses, is_plain_carrier
 from .tuner import Band
 
 MAX_WINDOW = 8192
@@ -23,10 +23,15 @@ MAX_WINDOWS_PER_BURST = 128
 MAX_WINDOWED_SAMPLES = 24_000  # per burst
 MAX_REALIGNMENT = 4
 MIN_POWER = 1e-24
+MIN_QUIET = 32  # samples beside a burst, from which more can be made
+MAX_UPSAMPLING = 16
+MAX_BANDWIDTH = 1.2  # times the bundle's rate
+UNLIKE_BANDWIDTH = 2.5  # times that of the bundle's own bursts, either way
 
 TOO_SHORT = "too short"
 NO_SIGNAL = "no signal"
 NO_FRAME = "not an ADS-B frame"
+OTHER_KIND = "another kind of signal"
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,12 @@ class Windows:
     samples: Complex64Array  # (windows, length)
     counts: IntArray  # (bursts,)
     reasons: list[str | None]
+    # (bursts,), or empty for all 0: the centre of each burst's windows above the bundle's, in cycles per sample.
+    centres: FloatArray = field(default_factory=lambda: np.zeros(0))
+
+    @property
+    def every_centre(self) -> FloatArray:
+        return self.centres if len(self.centres) else np.zeros(len(self.counts))
 
     @staticmethod
     def join(parts: Sequence["Windows"]) -> "Windows":
@@ -45,6 +56,7 @@ class Windows:
             np.concatenate([part.samples for part in parts]),
             np.concatenate([part.counts for part in parts]),
             [reason for part in parts for reason in part.reasons],
+            np.concatenate([part.every_centre for part in parts]),
         )
 
     def take(self, bursts: IntArray) -> "Windows":
@@ -52,7 +64,7 @@ class Windows:
         counts = self.counts[bursts]
         firsts = (np.cumsum(self.counts) - self.counts)[bursts]
         rows = np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-        return Windows(self.samples[rows], counts, [self.reasons[burst] for burst in bursts])
+        return Windows(self.samples[rows], counts, [self.reasons[burst] for burst in bursts], self.every_centre[bursts])
 
 
 @dataclass(frozen=True)
@@ -68,37 +80,52 @@ class Profile:
     kind: Literal["cut", "packet", "pulses", "adsb"]
     window: int
     lead: int  # samples of a window that come before the turn-on
-    gap: int = Spacing.gap
     pulse: int = 0  # length of the shortest usual pulse
     pulses: int = 0  # usual number in a burst
-    fixed_length: int = 0  # of packets, where all have one length
+    bandwidth: float = 0.0  # of a usual burst, in cycles per sample, where it was measured
+    channel: float = 1.0  # the width to which each burst is filtered about its carrier, likewise
     envelope: Sequence[float] = ()  # the start of the mean cut burst, to which detected bursts are aligned
 
     def __post_init__(self) -> None:
-        if not (16 <= self.window <= MAX_WINDOW and 0 <= self.lead < self.window and self.gap > 0):
+        if not (16 <= self.window <= MAX_WINDOW and 0 <= self.lead < self.window):
             raise InputError(f"a window must hold 16 to {MAX_WINDOW} samples, not {self.window}")
 
     @staticmethod
     def for_adsb(band: Band) -> "Profile":
         return Profile("adsb", round(FRAME_S * require_adsb_rate(band.rate_hz)), 0)
 
-    @property
-    def spacing(self) -> Spacing:
-        if self.kind == "adsb":
-            return Spacing(adsb=True)
-        tail = {"cut": self.window // 4, "packet": 0, "pulses": self.window - self.lead - self.pulse}[self.kind]
-        return Spacing(self.gap, self.kind == "pulses", max(Spacing.pad, self.lead + MAX_REALIGNMENT, tail + BLOCK))
-
-    def windows(self, bursts: Sequence[Burst]) -> Windows:
-        """Window detected bursts."""
-        cut = {"pulses": self._pulse_windows, "adsb": self._frame_window}.get(self.kind, self._packet_window)
-        results = [burst.flaw or cut(burst) for burst in bursts]
+    def windows(self, bursts: Sequence[Burst], band: Band) -> Windows:
+        """Window detected bursts of any baseband at the rate of `band`, from whose centre their shifts are measured."""
+        pairs = [(burst.flaw, 0.0) if burst.flaw and not burst.lasting else self._cut(burst, band) for burst in bursts]
+        results = [result for result, _ in pairs]
         found = [result for result in results if not isinstance(result, str)]
         return Windows(
             np.concatenate(found) if found else np.zeros((0, self.window), np.complex64),
             np.array([0 if isinstance(result, str) else len(result) for result in results], int),
             [result if isinstance(result, str) else None for result in results],
+            np.array([centre for _, centre in pairs], float),
         )
+
+    def _cut(self, burst: Burst, band: Band) -> tuple[Complex64Array | str, float]:
+        """A burst's windows or the reason why it has none, and their centre."""
+        rate_hz = band.rate_hz or burst.band.rate_hz or 1.0
+        stretch = (burst.band.rate_hz or rate_hz) / rate_hz
+        if burst.lasting or burst.bandwidth_hz > MAX_BANDWIDTH * rate_hz or stretch < 1 / MAX_UPSAMPLING:
+            return OTHER_KIND, 0.0
+        if self.kind != "pulses":  # only its start is looked at
+            burst = replace(burst, samples=burst.samples[: burst.lead + round((self.window + 256) * stretch)])
+        if burst.band.rate_hz:
+            # The windows keep the carrier where they can hold it, since PSGRNN's network looks at it.
+            room_hz = rate_hz / 2 if stretch == 1 and not burst.shift_hz else (0.9 * rate_hz - burst.bandwidth_hz) / 2
+            outside = abs(burst.offset_hz) > (rate_hz / 2 if np.isnan(room_hz) else max(room_hz, rate_hz / 10))
+            if stretch < 1:
+                burst = burst.at_rate(rate_hz)
+            burst = (burst.centred() if outside else burst.shifted(-burst.shift_hz)).at_rate(rate_hz)
+        cut = {"pulses": self._pulse_windows, "adsb": self._frame_window}.get(self.kind, self._packet_window)
+        return cut(burst), burst.shift_hz / rate_hz
+
+    def watch(self, band: Band, limits_hz: tuple[float, float] | None = None) -> Watch:
+        return Watch(band, self.kind == "adsb", limits_hz, self.channel, uncut=not band.rate_hz)
 
     @property
     def reads_ids(self) -> bool:
@@ -122,23 +149,25 @@ class Profile:
             bursts = bursts_from_rows(rows, Band())
             for burst, has_signal in zip(bursts, alive, strict=True):
                 burst.flaw = None if has_signal else NO_SIGNAL
-            return self.windows(bursts)
+            return self.windows(bursts, Band())
         reasons = [None if has_signal else NO_SIGNAL for has_signal in alive.tolist()]
         return Windows(without_dropouts(rows[alive] if NO_SIGNAL in reasons else rows), alive.astype(int), reasons)
 
     def _packet_window(self, burst: Burst) -> Complex64Array | str:
-        first = burst.lead - self.lead
         if burst.extent < 0.8 * (self.window - self.lead):
-            return TOO_SHORT
-        if first < 0 or first + self.window > len(burst.samples):
-            return CUT_SHORT
+            ratio = burst.bandwidth_hz / (burst.band.rate_hz or np.nan) / (self.bandwidth or np.nan)
+            return OTHER_KIND if ratio > UNLIKE_BANDWIDTH or ratio < 1 / UNLIKE_BANDWIDTH else TOO_SHORT
+        samples, first = burst.samples, burst.lead - self.lead
+        early, late = max(-first, 0), max(first + self.window - len(samples), 0)
+        if early or late:  # a user's rows may hold more quiet than the detector keeps
+            before, after = samples[: burst.lead * 3 // 4], samples[burst.lead + burst.extent :]
+            if (early and len(before) < MIN_QUIET) or (late and len(after) < MIN_QUIET):
+                return CUT_SHORT
+            samples = np.concatenate([np.resize(before, early), samples, np.resize(after[len(after) // 4 :], late)])
+            first += early
         if len(self.envelope):
-            first = self._best_match(burst.samples, first)
-        # Too long for one of ours, it is two that overlap if its level steps, and otherwise a stranger.
-        too_long = self.fixed_length and burst.extent > 1.1 * self.fixed_length + BLOCK
-        if too_long and has_level_step(power(burst.body), parts=8):
-            return OVERLAP
-        return burst.samples[None, first : first + self.window]
+            first = self._best_match(samples, first)
+        return samples[None, first : first + self.window]
 
     def _best_match(self, samples: Complex64Array, first: int) -> int:
         """The user's cutter may have been more exact than a rising edge, and the model then relies on that."""
@@ -166,13 +195,22 @@ class Profile:
         firsts = firsts[usual if 3 * usual.sum() >= usable.sum() else usable]
         if len(firsts) < (needed := max(1, min(self.pulses // 4, 8))):
             if lengths.sum() < needed * self.window:
-                return TOO_SHORT
+                return TOO_SHORT if self._is_fragment(burst, starts, lengths) else OTHER_KIND
             # Plenty of signal, but not this kind. It is a stranger, and any windows will show that.
             firsts = np.arange(starts[0], starts[-1] + lengths[-1] - self.window + 1, self.window)
         most = min(MAX_WINDOWS_PER_BURST, MAX_WINDOWED_SAMPLES // self.window)
         if len(firsts) > most:
             firsts = firsts[np.linspace(0, len(firsts) - 1, most).astype(int)]
         return slices(burst.samples, firsts, self.window)
+
+    def _is_fragment(self, burst: Burst, starts: IntArray, lengths: IntArray) -> bool:
+        """Whether a brief burst may be a few of this kind's pulses."""
+        if not len(starts):
+            return True
+        if len(starts) >= 8 and np.median(lengths) < self.pulse / 2:
+            return False
+        longest = lengths.argmax()
+        return is_plain_carrier(burst.samples[starts[longest] :][: lengths[longest]])
 
 
 def bursts_from_rows(rows: Complex64Array, band: Band) -> list[Burst]:

@@ -7,6 +7,7 @@ from .detection.burst import rising_edges
 
 SMOOTHING = 8
 MIN_PULSE = 12
+LINE_SAMPLES = 256  # of a pulse, in which a carrier that settles still makes one line
 
 
 def find_pulses(samples: Complex64Array) -> tuple[IntArray, IntArray]:
@@ -28,3 +29,9 @@ def find_pulses(samples: Complex64Array) -> tuple[IntArray, IntArray]:
     stops = tails - rising_edges(power(slices(samples, tails - reach, reach))[:, ::-1], noise, level)
     real = stops - starts >= max(MIN_PULSE, 0.2 * float(np.median(stops - starts)))
     return starts[real], (stops - starts)[real]
+
+
+def is_plain_carrier(pulse: Complex64Array) -> bool:
+    """Whether most of the energy at the start of a pulse lies in one spectral line."""
+    head = pulse[:LINE_SAMPLES]
+    return bool(power(np.fft.fft(head, 4 * LINE_SAMPLES)).max() > 0.6 * len(head) * power(head).sum())

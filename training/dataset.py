@@ -3,21 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
 
-from ..signals.arrays import BoolArray, Complex64Array, FloatArray, IntArray
+from ..signals.arrays import BoolArray, Complex64Array, FloatArray, IntArray, require_finite
 from ..signals.detection.burst import Burst
-from ..signals.detection.detector import Spacing, require_finite
-from ..signals.detection.spacing import survey
 from ..signals.errors import InputError
 from ..signals.formats.problems import STRICT, Problems, naming
-from ..signals.formats.recording import Capture, CutBursts, Recording
-from ..signals.formats.samples import sample_format
-from ..signals.frontend import scan
+from ..signals.formats.recording import CutBursts, Recording
+from ..signals.frontend import Watch, scan
 from ..signals.profile import MAX_WINDOW, Profile, Windows, bursts_from_rows
 from ..signals.tuner import Band, Tuner
 from .profiling import SURVEYED_PER_EMITTER, cut_profile, detected_profile
@@ -127,9 +123,10 @@ class _Part(NamedTuple):
 
 def _windowed(piece: Piece, profile: Profile, band: Band) -> Iterator[_Part]:
     if isinstance(piece.content, Recording):
-        for bursts, names in named_bursts(piece, profile.spacing, band):
+        for bursts, names in named_bursts(piece, profile.watch(band)):
+            bursts = [burst.placed_in(band) for burst in bursts]
             starts, snr_db = [burst.start for burst in bursts], [burst.snr_db for burst in bursts]
-            yield _Part(profile.windows(bursts), names, [piece.origin] * len(bursts), starts, snr_db)
+            yield _Part(profile.windows(bursts, band), names, [piece.origin] * len(bursts), starts, snr_db)
         return
     done = 0
     for rows in piece.content.batches():
@@ -151,11 +148,10 @@ def _in_band(piece: Piece, band: Band, problems: Problems) -> Piece:
     """What of a piece covers `band`. Cut bursts are retuned here, and recordings as they are scanned."""
     content = piece.content
     if isinstance(content, Recording):
-        piece = replace(piece, content=content.within(band, False, piece.origin, problems))
-        for given in dict.fromkeys(given.filled_from(band) for given in piece.bands):
-            given.require_rate_of(band)
-            if given != band:
-                Tuner(given, band)  # which refuses a centre that is too far away
+        watch = Watch(band)
+        piece = replace(piece, content=content.within(watch.check, piece.origin, problems))
+        for given in dict.fromkeys(piece.bands):
+            watch.check(given)
         return piece
     content.band.require_rate_of(band)
     if band.centre_hz is None or content.band.centre_hz in (None, band.centre_hz):
@@ -175,7 +171,7 @@ def _require_finite(content: Recording | CutBursts) -> None:
         require_finite(part)
 
 
-def named_bursts(piece: Piece, spacing: Spacing, band: Band) -> Iterator[tuple[list[Burst], list[str]]]:
+def named_bursts(piece: Piece, watch: Watch) -> Iterator[tuple[list[Burst], list[str]]]:
     """Batches of a recording's bursts, with the emitter of each. Bursts that nothing names are passed over."""
     assert isinstance(piece.content, Recording)
     labels = sorted(piece.content.labels, key=lambda label: label.start)
@@ -188,7 +184,7 @@ def named_bursts(piece: Piece, spacing: Spacing, band: Band) -> Iterator[tuple[l
         names = {labels[row].name for row in np.flatnonzero(2 * overlaps >= np.minimum(burst.length, stops - starts))}
         return names.pop() if len(names) == 1 else None
 
-    for bursts in scan(piece.content, spacing, band):
+    for bursts in scan(piece.content, watch):
         named = [(burst, who) for burst in bursts if (who := name(burst)) and (not piece.only or who in piece.only)]
         if named:
             yield [burst for burst, _ in named], [who for _, who in named]
@@ -203,25 +199,16 @@ def _learn_profile(pieces: Sequence[Piece], band: Band) -> Profile:
     if len(cut) == len(pieces) and len({rows.shape[1] for rows in cut}) == 1 and cut[0].shape[1] <= MAX_WINDOW:
         return cut_profile(cut)
 
-    def captures(piece: Piece) -> list[Capture]:
-        if isinstance(piece.content, Recording):
-            return piece.content.captures
-        return [Capture(_first_rows(piece.content).view(np.uint8).ravel(), sample_format("cf32"), band)]
-
-    # Rows need no rate, so survey them as if at the one that sensors are usually recorded at.
-    survey_band = band.filled_from(Band(250e3)) if len(cut) == len(pieces) else band
-    with naming(pieces[0].origin):
-        spacing = survey(chain.from_iterable(map(captures, pieces)), survey_band)
     samples: defaultdict[str, list[Burst]] = defaultdict(list)
     for piece in pieces:
         with naming(piece.origin):
             if isinstance(piece.content, CutBursts):
                 samples[piece.emitter] += bursts_from_rows(_first_rows(piece.content), band)
                 continue
-            for bursts, names in named_bursts(piece, spacing, band):
+            for bursts, names in named_bursts(piece, Watch(band)):
                 for burst, name in zip(bursts, names, strict=True):
                     if len(samples[name]) < SURVEYED_PER_EMITTER:
-                        samples[name].append(burst)
+                        samples[name].append(burst.centred().at_rate(band.rate_hz))
                 if len(samples.get(piece.emitter, ())) >= SURVEYED_PER_EMITTER:
                     break
-    return detected_profile(list(samples.values()), spacing)
+    return detected_profile(list(samples.values()))

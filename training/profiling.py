@@ -8,16 +8,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..signals.arrays import TINY, Complex64Array, power, slices
 from ..signals.carrier import carrier_of, phase_steps
 from ..signals.detection.burst import Burst
-from ..signals.detection.detector import Spacing
 from ..signals.errors import InputError
 from ..signals.profile import Profile, onsets
-from ..signals.pulses import find_pulses
+from ..signals.pulses import find_pulses, is_plain_carrier
 
 SURVEYED_PER_EMITTER = 64
 MAX_PACKET_WINDOW = 4096
 MIN_PACKET_WINDOW = 64
 MATCHED_SAMPLES = 256
 PACKET_LEAD = 16
+MIN_TRAIN_PULSES = 6
 SPAN = 32
 TURN_ON = 32  # samples in which gross differences are the hardware's, not the bits'
 
@@ -31,16 +31,27 @@ def cut_profile(rows: Sequence[Complex64Array]) -> Profile:
     return Profile("cut", surveyed.shape[1], lead, envelope=envelope.round(3).tolist())
 
 
-def detected_profile(bursts: Sequence[Sequence[Burst]], spacing: Spacing) -> Profile:
+def detected_profile(bursts: Sequence[Sequence[Burst]]) -> Profile:
     """For bursts found in recordings, given as one list per emitter."""
     surveyed = [[burst for burst in own if not burst.flaw][:SURVEYED_PER_EMITTER] for own in bursts]
     surveyed = [own for own in surveyed if own]
     if not surveyed:
         raise InputError("no clean bursts were found; look at a file with `emitterwatch detect`")
-    return _pulse_profile(surveyed, spacing) if spacing.trains else _packet_profile(surveyed)
+    return _pulse_profile(surveyed) if _are_trains(surveyed) else _packet_profile(surveyed)
 
 
-def _pulse_profile(bursts: Sequence[Sequence[Burst]], spacing: Spacing) -> Profile:
+def _are_trains(bursts: Sequence[Sequence[Burst]]) -> bool:
+    """Whether the usual burst is many pulses of a plain carrier."""
+
+    def is_train(burst: Burst) -> bool:
+        starts, lengths = find_pulses(burst.samples)
+        plain = [is_plain_carrier(burst.samples[start:][:length]) for start, length in np.c_[starts, lengths][:32]]
+        return len(starts) >= MIN_TRAIN_PULSES and 2 * sum(plain) > len(plain)
+
+    return bool(np.mean([is_train(burst) for own in bursts for burst in own[:8]]) >= 0.5)
+
+
+def _pulse_profile(bursts: Sequence[Sequence[Burst]]) -> Profile:
     trains = [train for own in bursts for burst in own if len((train := find_pulses(burst.samples))[0]) > 1]
     if not trains:
         raise InputError("the bursts hold no distinct pulses; record at a higher gain or sample rate")
@@ -51,24 +62,22 @@ def _pulse_profile(bursts: Sequence[Sequence[Burst]], spacing: Spacing) -> Profi
     lead = int(np.clip(min(pulse / 8, pause / 2), 2, 128))
     # Where pulse lengths carry bits, the window ends before the shortest pulse does.
     body = pulse + min(pulse / 8 + 4, pause / 2) if long_pulse < 1.15 * pulse else 0.85 * pulse
-    longest_pause = np.quantile([own.max() for own in pauses], 0.75)
     return Profile(
         "pulses",
         window=max(16, min(lead + int(body), MAX_PACKET_WINDOW)),
         lead=lead,
-        gap=max(spacing.gap, int(1.2 * longest_pause)),
         pulse=int(pulse),
         pulses=int(np.median([len(starts) for starts, _ in trains])),
     )
 
 
 def _packet_profile(bursts: Sequence[Sequence[Burst]]) -> Profile:
-    short, long = np.quantile([burst.length for own in bursts for burst in own], [0.1, 0.9])
-    shortest = min(np.quantile([burst.length for burst in own], 0.25) for own in bursts)
+    short = np.quantile([burst.extent for own in bursts for burst in own], 0.1)
+    shortest = min(np.quantile([burst.extent for burst in own], 0.25) for own in bursts)
     body = int(min(0.97 * min(short, shortest), MAX_PACKET_WINDOW - PACKET_LEAD))
     heads = np.concatenate([slices(b.samples, np.array([b.lead]), body) for own in bursts for b in own])
     body = min(body, max(_preamble_length(heads), MIN_PACKET_WINDOW - PACKET_LEAD))
-    return Profile("packet", PACKET_LEAD + body, PACKET_LEAD, fixed_length=int(long) if long < 1.05 * short else 0)
+    return Profile("packet", PACKET_LEAD + body, PACKET_LEAD)
 
 
 def _preamble_length(heads: Complex64Array) -> int:

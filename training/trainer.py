@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..models.classifier import by_burst
 from ..models.network.fingerprinter import Fingerprinter, as_tensor
 from ..models.scoring.fitting import (
     FOLDS,
@@ -20,7 +21,7 @@ from ..models.scoring.fitting import (
     fit_paper_gallery,
 )
 from ..models.scoring.gallery import NOISE, Gallery
-from ..signals.arrays import Complex64Array, Float32Array, group_means
+from ..signals.arrays import Complex64Array, Float32Array
 from ..signals.errors import InputError
 from .augment import other_channel, with_noise
 from .dataset import Dataset
@@ -61,7 +62,7 @@ def features_of(
 
 
 def _burst_features(module: Fingerprinter, data: Dataset, **change: Callable[[Tensor], Tensor]) -> Float32Array:
-    return group_means(features_of(module, data.windows.samples, **change), data.windows.counts)
+    return by_burst(features_of(module, data.windows.samples, **change), data.windows)
 
 
 def _set_aside(data: Dataset, reasons: np.ndarray) -> tuple[Dataset, list[dict[str, Any]]]:

@@ -28,8 +28,8 @@ async def _batches(request: Request, windowing: Windowing, allowance: Allowance)
     """The request's bursts, a batch at a time."""
     query = parsed_query(request.scope["query_string"])
     contents, small = await bodies.read_contents(request, query, allowance)
-    resample = bodies.flag(query, "resample")
-    parts = chain.from_iterable(windowing.batches(content, resample) for content in contents)
+    bodies.flag(query, "resample")  # still accepted; every rate that covers the bursts is converted
+    parts = chain.from_iterable(windowing.batches(content) for content in contents)
     async for batch in bodies.stepped(map(windowing.trimmed, parts), small, lambda batch: len(batch.bursts)):
         yield batch
 
@@ -66,10 +66,10 @@ def routes(service: Service) -> APIRouter:
     async def modulation(request: Request) -> Json:
         """Say each burst's modulation, symbol rate and carrier. The rate of a recording defaults to the model's."""
         service.require_room_for_modulation()
-        results, band = [], service.bundle().band
+        results, watch = [], service.bundle().windowing.watch
         with Allowance() as allowance:
             contents, small = await bodies.read_contents(request, request.query_params, allowance)
-            parts = chain.from_iterable(bursts_to_describe(content, band) for content in contents)
+            parts = chain.from_iterable(bursts_to_describe(content, watch) for content in contents)
             async for part in bodies.stepped(parts, small, lambda part: len(part.bursts)):
                 results += described(part, await service.modulation(part.bursts))
         return Json(Modulations(results))

@@ -42,7 +42,7 @@ def routes(service: Service) -> APIRouter:
 
     @router.get("/unknowns/{group_id}/examples", response_class=Response, responses={200: BINARY})
     async def examples(group_id: Id) -> Response:
-        """The group's example bursts as a SigMF archive, in the band of the latest."""
+        """The group's example bursts as a SigMF archive."""
         summary, examples = service.group(group_id)
         if not examples:
             raise NotFoundError("this group has no saved examples")
@@ -51,8 +51,8 @@ def routes(service: Service) -> APIRouter:
             "snr_db": summary["snr_db"] or 0.0,
             "carrier": (summary["carrier_offset_hz"] or 0) / (band.rate_hz or 1),
         }
-        bursts = [replace(burst, **usual) if isnan(burst.snr_db) else burst for burst in examples if burst.band == band]
-        return download(sigmf_archive(name, bursts, band), f"{name}.sigmf")
+        bursts = [replace(burst, **usual) if isnan(burst.snr_db) else burst for burst in examples]
+        return download(sigmf_archive(name, bursts), f"{name}.sigmf")
 
     @router.post("/unknowns/{group_id}/enrol")
     async def enrol(group_id: Id, new: Name) -> Named:

@@ -84,7 +84,7 @@ class Sensor:
         await self._assigned.wait()
         assert self._windowing
         for url in self._urls.values():
-            url.check(self._windowing.band)
+            url.check(self._windowing.watch)
         async with asyncio.TaskGroup() as group:
             for supervisor in self._supervisors:
                 group.create_task(supervisor.run())

@@ -177,7 +177,7 @@ class Batcher:
             features = burst_features(self._local, windows)
         else:
             self._attempts += 1
-            child.send(Windows(windows.samples, windows.counts, []))
+            child.send(Windows(windows.samples, windows.counts, [], windows.centres))
             async with asyncio.timeout(ANSWER_S):
                 await child.drain()
                 self._answer()

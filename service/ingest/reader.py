@@ -2,17 +2,16 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ...signals.arrays import Complex64Array
+from ...signals.arrays import Complex64Array, require_finite
 from ...signals.clock import WRONG_RATE, RateMeter
 from ...signals.detection.burst import CUT_SHORT, Burst
-from ...signals.detection.detector import Spacing, require_finite
 from ...signals.errors import InputError
-from ...signals.frontend import Frontend
+from ...signals.frontend import Frontend, Watch
 from ...signals.stream import End, Event, Gap, Garbage, Packet, Retune
 from ...signals.tuner import Band
 from .sources.base import POLL_S, Source, SourceError
@@ -20,6 +19,7 @@ from .sources.url import SourceUrl
 
 IDLE_S = 1.0  # a stream that pauses this long has ended, so its last burst is not kept waiting
 MAX_RETRY_S = 2.0
+PAUSE_S = 0.015  # the longest within a burst
 COUNTERS = ("samples", "bursts", "overflows", "lost_samples", "garbage", "reopens", "dropped")
 
 
@@ -37,12 +37,12 @@ class Status:
 class Reader:
     """Reads a source through overflows, retunes, garbage and failures. No burst spans a gap or a retune."""
 
-    def __init__(self, url: SourceUrl, wanted: Band, spacing: Spacing) -> None:
+    def __init__(self, url: SourceUrl, watch: Watch) -> None:
         self.status = Status()
         self.tap: Callable[[Complex64Array], None] | None = None  # sees every sample as it came in
         self.position = 0  # samples since the stream began, lost ones included
         self.band = Band()
-        self._url, self.wanted, self._spacing = url, wanted, spacing
+        self._url, self.watch = url, watch
         self._source: Source | None = None
         self._frontend: Frontend | None = None
         self._meter: RateMeter | None = None
@@ -50,11 +50,6 @@ class Reader:
         self._segment_start = 0
         self._heard_at = time.monotonic()
         self._retry_at, self._retry_s = 0.0, 0.0
-
-    def respace(self, spacing: Spacing) -> None:
-        self._spacing = spacing
-        if self._frontend:
-            self._frontend.detector.spacing = spacing
 
     def time_of(self, position: int) -> float:
         """When a sample was on the air, going by when the latest one arrived."""
@@ -91,7 +86,7 @@ class Reader:
         frontend, self._frontend = self._frontend, None
         bursts = self._marked(frontend.finish()) if frontend else []
         for burst in bursts if broken else ():
-            if burst.start + burst.length >= self.position - self._gap:
+            if burst.start + burst.length >= self.position - self._reach(burst):
                 burst.flaw = CUT_SHORT
         self._after_break = broken or (self._after_break and not frontend)
         return bursts
@@ -105,28 +100,24 @@ class Reader:
         if (wait_s := self._retry_at - time.monotonic()) > 0:
             time.sleep(min(wait_s, POLL_S))
             return False
-        self._source = self._url.open(self.wanted)
+        self._source = self._url.open(self.watch.band)
         self._tune(self._source.band)
         if self._url.is_radio:
-            self._meter = RateMeter(rate_hz := self.band.known_rate_hz)
-            # A radio that lacks the rate asked for runs faster, and is converted even where no model needs it.
-            if not self.wanted.rate_hz and (asked_hz := self._url.hints.band.known_rate_hz) < rate_hz:
-                self.wanted = replace(self.wanted, rate_hz=asked_hz)
+            self._meter = RateMeter(self.band.known_rate_hz)
         self.status.details = getattr(self._source, "details", {})
         self._heard_at = time.monotonic()
         return True
 
     def _tune(self, band: Band) -> None:
-        self.band = band.filled_from(self.wanted)
+        self.band = band.filled_from(self.watch.band)
         self.status.rate_hz, self.status.centre_hz = self.band.rate_hz, self.band.centre_hz
 
-    @property
-    def _gap(self) -> float:
-        """The longest pause within a burst, in samples as they come in."""
-        return self._spacing.gap * (self.band.rate_hz or 1) / (self.wanted.filled_from(self.band).rate_hz or 1)
+    def _reach(self, burst: Burst) -> float:
+        """How near to a break a burst may have been cut by it, in samples as they come in."""
+        return min(PAUSE_S * (self.band.rate_hz or 1), burst.length)
 
     def _marked(self, bursts: list[Burst]) -> list[Burst]:
-        if bursts and self._after_break and bursts[0].start <= self._segment_start + self._gap:
+        if bursts and self._after_break and bursts[0].start <= self._segment_start + self._reach(bursts[0]):
             bursts[0].flaw = CUT_SHORT
         for burst in bursts if self._meter and self._meter.complaint else ():
             burst.flaw = WRONG_RATE
@@ -181,7 +172,7 @@ class Reader:
             return bursts
         try:
             if self._frontend is None:
-                self._frontend = Frontend(self._spacing, self.band, self.wanted, self.position, self._source.quantum)
+                self._frontend = Frontend(self.watch, self.band, self.position, self._source.quantum)
                 self._segment_start = self.position
         except InputError as error:
             # Tuned out of the model's reach. Stay connected, as only a tag will say when it is tuned back.

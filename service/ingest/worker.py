@@ -88,7 +88,7 @@ class Ingest:
     def __init__(self, parent: Parent) -> None:
         url, self._windowing = SourceUrl.parse(parent.receive(decoder(str))), parent.receive(decoder(Windowing))
         self._outbox = Outbox(parent, url.lossless)
-        self._reader = Reader(url, self._windowing.band, self._windowing.profile.spacing)
+        self._reader = Reader(url, self._windowing.watch)
         self._reader.tap = self._draw
         self._waterfall = Waterfall()
         threading.Thread(target=self._follow_model, args=(parent,), daemon=True).start()
@@ -104,7 +104,7 @@ class Ingest:
         status, report_at, began_at = self._reader.status, 0.0, 0.0
         while True:
             windowing = self._windowing
-            self._reader.respace(windowing.profile.spacing)
+            self._reader.watch = windowing.watch
             found = self._reader.poll()
             found_at = time.time()
             for batch in self._windowed(found, windowing):

@@ -7,17 +7,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..arrays import Complex64Array, FloatArray, IntArray
-from ..tuner import Band, Tuner
-
-BLOCK = 32  # samples per power measurement
-MAX_UPSAMPLING = 16
+from ..tuner import Band
+from .baseband import oscillator
 
 CUT_SHORT = "cut by a gap"
 OVERLAP = "overlaps another transmission"
 
 
 class Burst(Struct, array_like=True, gc=False):
-    """One transmission and its IQ, free of DC and steady tones. What has not been measured is NaN."""
+    """One transmission and its IQ, in a baseband of its own. What has not been measured is NaN."""
 
     start: int  # samples from the beginning of the stream, as they came in
     length: int
@@ -32,7 +30,7 @@ class Burst(Struct, array_like=True, gc=False):
     precut: bool = False  # a user cut it, and no detector has seen it
     began_at: float = nan  # Unix time, from a live source: when it went on the air
     found_at: float = nan  # and when its end was detected
-    shift_hz: float = 0.0  # the centre of `samples`, above that of the stream it was cut from
+    shift_hz: float = 0.0  # the centre of `samples`, above that of the stream it was cut from, or of the bundle
     bandwidth_hz: float = nan
     lasting: bool = False  # always on: `samples` holds only its start
 
@@ -41,37 +39,59 @@ class Burst(Struct, array_like=True, gc=False):
         """The samples without the quiet."""
         return self.samples[self.lead : self.lead + self.extent]
 
-    def tuned_to(self, wanted: Band) -> "Burst":
-        """The same burst at another rate and centre. Raises InputError if its samples do not cover that band."""
-        given = self.band.filled_from(wanted)
-        if given == wanted.filled_from(given) or given.rate_hz is None:
-            return replace(self, band=given)
-        tuner = Tuner(given, wanted)
+    @property
+    def offset_hz(self) -> float:
+        """The carrier, from the centre that `shift_hz` is measured from."""
+        return self.shift_hz + self.carrier * (self.band.rate_hz or nan)
+
+    @property
+    def frequency_hz(self) -> float | None:
+        centre_hz = self.band.centre_hz
+        return None if centre_hz is None else centre_hz + self.carrier * (self.band.rate_hz or nan)
+
+    def placed_in(self, usual: Band) -> "Burst":
+        """The same samples, with a missing rate or centre taken from `usual`, and `shift_hz` from its centre."""
+        if self.band == usual and not self.shift_hz:
+            return self
+        centre_hz, shift_hz = self.band.centre_hz, self.shift_hz
+        if usual.centre_hz is not None:
+            centre_hz = usual.centre_hz + shift_hz if centre_hz is None else centre_hz
+            shift_hz = centre_hz - usual.centre_hz
+        return replace(self, band=Band(self.band.rate_hz or usual.rate_hz, centre_hz), shift_hz=shift_hz)
+
+    def shifted(self, by_hz: float) -> "Burst":
+        """The same burst in a baseband whose centre is `by_hz` higher."""
+        if not by_hz:
+            return self
+        rate_hz, centre_hz = self.band.known_rate_hz, self.band.centre_hz
         return replace(
             self,
-            samples=tuner.push(self.samples, last=True),
-            band=tuner.band,
-            lead=round(self.lead / tuner.stretch),
-            extent=round(self.extent / tuner.stretch),
-            carrier=(self.carrier + tuner.shift) * tuner.stretch,
+            samples=self.samples * oscillator(-by_hz / rate_hz, 0, len(self.samples)),
+            band=Band(rate_hz, None if centre_hz is None else centre_hz + by_hz),
+            carrier=self.carrier - by_hz / rate_hz,
+            shift_hz=self.shift_hz + by_hz,
         )
 
-    def upsampled_to(self, wanted: Band) -> "Burst":
-        """The same burst at the wanted rate, if that is higher, but not by so much that it is another kind of radio."""
-        factor = (wanted.rate_hz or nan) / (self.band.rate_hz or nan)
-        if self.band.same_rate(wanted) or not 1 < factor <= MAX_UPSAMPLING:
+    def at_rate(self, rate_hz: float | None) -> "Burst":
+        """The same burst at another rate, about the same centre. What a lower rate cannot hold is filtered out."""
+        if self.band.same_rate(Band(rate_hz)):
             return self
         import soxr
 
+        factor = (rate_hz or nan) / self.band.known_rate_hz
         pairs = np.ascontiguousarray(self.samples).view(np.float32).reshape(-1, 2)
         return replace(
             self,
             samples=np.ascontiguousarray(soxr.resample(pairs, 1, factor)).view(np.complex64).ravel(),
-            band=Band(wanted.rate_hz, self.band.centre_hz),
+            band=Band(rate_hz, self.band.centre_hz),
             lead=round(self.lead * factor),
             extent=round(self.extent * factor),
             carrier=self.carrier / factor,
         )
+
+    def centred(self) -> "Burst":
+        """The same burst in a baseband about its own carrier."""
+        return self.shifted(self.carrier * self.band.known_rate_hz)
 
 
 def rising_edges(power: FloatArray, noise: FloatArray | float, level: FloatArray | float) -> IntArray:

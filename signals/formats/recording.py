@@ -1,7 +1,7 @@
 """What every file format is read into."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import ByteArray, Complex64Array
 from ..detection.burst import Burst
 from ..errors import InputError
-from ..tuner import Band, Tuner
+from ..tuner import Band
 from .problems import Problems
 from .samples import SampleFormat
 
@@ -76,15 +76,13 @@ class Recording:
         extra = len(last.data) % (last.format.size * last.channels)
         return [f"it ends within a {last.format.name} sample, whose {extra} bytes were passed over"] if extra else []
 
-    def within(self, wanted: Band, resample: bool, name: object, problems: Problems) -> "Recording":
-        """Without the captures that cannot be brought to `wanted`. If none can, that is left for its reader to say."""
+    def within(self, check: Callable[[Band], object], name: object, problems: Problems) -> "Recording":
+        """Without the captures whose band `check` refuses. If it refuses all, that is left for its reader to say."""
         bands = Counter(capture.band for capture in self.captures)
         refusals: dict[Band, InputError] = {}
         for band in bands if len(bands) > 1 else ():
             try:
-                Tuner(band.filled_from(wanted), wanted)
-                if not resample:
-                    band.require_rate_of(wanted)
+                check(band)
             except InputError as error:
                 refusals[band] = error
         if len(refusals) in (0, len(bands)):

@@ -5,13 +5,13 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from math import nan
 from typing import Any
 
 from msgspec import structs
 
 from ..arrays import ByteArray
 from ..detection.burst import Burst
-from ..detection.detector import Spacing
 from ..errors import InputError, TooLargeError
 from ..finding import whole_rows
 from .names import PLAIN_SUFFIXES, RAW_SUFFIXES, Hints, hints_from_name, suffix_of
@@ -23,6 +23,7 @@ from .sigmf_writer import BURSTS_KEY
 META, DATA = ".sigmf-meta", ".sigmf-data"
 MAX_META_BYTES = 256 << 20
 MAX_CAPTURES = 200_000
+USUAL_LEAD = 64  # samples of quiet before a saved burst, where no annotation is left to say
 
 Beside = Callable[[str], ByteArray | None]  # finds another file of the same folder by name
 Entry = dict[str, Any]
@@ -111,9 +112,12 @@ def _saved_bursts(captures: list[Capture], notes: list[Entry], first: int) -> tu
                 snr_db=float(note["emitterwatch:snr_db"]),
                 carrier=float(note["emitterwatch:carrier"]),
                 claimed_id=claimed_id and readable(claimed_id),
+                shift_hz=float(note.get("emitterwatch:shift_hz", 0)),
+                bandwidth_hz=float(note.get("emitterwatch:bandwidth_hz", nan)),
+                lasting=bool(note.get("emitterwatch:lasting")),
             )
         ours.append(note)
-    lead = next((burst.lead for burst in bursts.values()), Spacing.pad)
+    lead = next((burst.lead for burst in bursts.values()), USUAL_LEAD)
     saved = [
         replace(capture, follows=False, burst=bursts.get(row) or _measured(capture, lead))
         for row, capture in enumerate(captures)

@@ -4,10 +4,10 @@ import io
 import json
 import tarfile
 from collections.abc import Sequence
+from math import isnan
 from typing import Any
 
 from ..detection.burst import Burst
-from ..tuner import Band
 
 BURSTS_KEY = "emitterwatch:bursts"
 
@@ -21,28 +21,40 @@ def annotation(burst: Burst, position: int, label: str | None = None) -> dict[st
         "emitterwatch:snr_db": round(burst.snr_db, 2),
         "emitterwatch:carrier": burst.carrier,
         "emitterwatch:claimed_id": burst.claimed_id,
+        "emitterwatch:shift_hz": burst.shift_hz or None,
+        "emitterwatch:bandwidth_hz": None if isnan(burst.bandwidth_hz) else round(burst.bandwidth_hz, 1),
+        "emitterwatch:lasting": burst.lasting or None,
     }
     return {key: value for key, value in note.items() if value is not None}
 
 
-def metadata(band: Band, positions: Sequence[int], annotations: Sequence[dict[str, Any]]) -> bytes:
+def capture(burst: Burst, position: int) -> dict[str, Any]:
+    """Each burst has a centre frequency of its own."""
+    centre_hz = burst.band.centre_hz
+    return {"core:sample_start": position, **({} if centre_hz is None else {"core:frequency": centre_hz})}
+
+
+def metadata(rate_hz: float | None, captures: Sequence[dict[str, Any]], annotations: Sequence[dict[str, Any]]) -> bytes:
+    """One file has one rate."""
     top = {
         "core:datatype": "cf32_le",
         "core:version": "1.2.5",
         "core:recorder": "emitterwatch",
         "core:extensions": [{"name": "emitterwatch", "version": "1.0.0", "optional": True}],
         BURSTS_KEY: True,  # each capture is one burst, already detected
-        **({"core:sample_rate": band.rate_hz} if band.rate_hz else {}),
+        **({"core:sample_rate": rate_hz} if rate_hz else {}),
     }
-    tuning = {} if band.centre_hz is None else {"core:frequency": band.centre_hz}
-    captures = [{"core:sample_start": position, **tuning} for position in positions]
     return json.dumps({"global": top, "captures": captures, "annotations": annotations}, indent=1).encode()
 
 
-def sigmf_archive(name: str, bursts: Sequence[Burst], band: Band) -> bytes:
+def sigmf_archive(name: str, bursts: Sequence[Burst]) -> bytes:
+    """Bursts of a lower rate are brought to the highest among them."""
+    rate_hz = max(burst.band.rate_hz or 0 for burst in bursts) or None
+    bursts = [burst.at_rate(rate_hz) for burst in bursts]
     positions = [sum(len(earlier.samples) for earlier in bursts[:index]) for index in range(len(bursts))]
     notes = [annotation(burst, position, name) for burst, position in zip(bursts, positions, strict=True)]
-    members = {"meta": metadata(band, positions, notes), "data": b"".join(burst.samples.tobytes() for burst in bursts)}
+    meta = metadata(rate_hz, list(map(capture, bursts, positions)), notes)
+    members = {"meta": meta, "data": b"".join(burst.samples.tobytes() for burst in bursts)}
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", format=tarfile.PAX_FORMAT) as archive:
         for kind, content in members.items():

@@ -19,9 +19,9 @@ SENDERS = [0, 1, 4, 2]
 EXPECTED = [("known", "emitter-00"), ("known", "emitter-01"), ("unknown", None), ("known", "emitter-02")]
 OPEN = """
 import json, sys
-from emitterwatch.service.ingest.reader import Band, Reader, SourceUrl, Spacing
+from emitterwatch.service.ingest.reader import Band, Reader, SourceUrl, Watch
 for url in sys.argv[1:]:
-    reader = Reader(SourceUrl.parse(url), Band(250e3, 433.92e6), Spacing())
+    reader = Reader(SourceUrl.parse(url), Watch(Band(250e3, 433.92e6)))
     reader.poll()
     reader.close()
     print(json.dumps(reader.status.error or {**reader.status.details, **vars(reader.band)}))

@@ -16,10 +16,10 @@ from scipy.signal import resample_poly
 from emitterwatch.service.ingest.reader import Reader
 from emitterwatch.service.ingest.sources.url import SourceUrl
 from emitterwatch.signals.detection.burst import CUT_SHORT
-from emitterwatch.signals.detection.spacing import train_spacing
 from emitterwatch.signals.errors import InputError
 from emitterwatch.signals.formats.gnuradio_stream import Decoder
 from emitterwatch.signals.formats.samples import sample_format
+from emitterwatch.signals.frontend import Watch
 from emitterwatch.signals.stream import Gap, Garbage, Packet, Retune
 from emitterwatch.signals.tuner import Band
 
@@ -221,7 +221,7 @@ def test_garbage_and_a_restarted_publisher_are_counted_and_survived(serve, bind)
 
 def test_no_burst_spans_a_gap(bind):
     pusher, url = bind(zmq.PUSH)
-    reader = Reader(SourceUrl.parse(f"{url}?socket=pull"), Band(250e3), train_spacing(250e3))
+    reader = Reader(SourceUrl.parse(f"{url}?socket=pull"), Watch(Band(250e3)))
     reader.poll()
     samples, found = sensors([0, 1]), []
     pusher.send(header(0) + samples[:17_950].tobytes())
@@ -247,7 +247,7 @@ def test_rtl_tcp_bytes_split_anywhere_and_a_server_that_goes_quiet():
 
         threading.Thread(target=speak, daemon=True).start()
         url = SourceUrl.parse(f"rtltcp://127.0.0.1:{server.getsockname()[1]}?gain=40.2")
-        reader = Reader(url, Band(250e3, 433.92e6), train_spacing(250e3))
+        reader = Reader(url, Watch(Band(250e3, 433.92e6)))
         reader.tap = heard.append
         until(lambda: reader.poll() is None or reader.status.counts["reopens"])
     assert CU8.encode(np.concatenate(heard)) == stream[12:]

@@ -4,18 +4,17 @@ from helpers import records, shared
 
 from emitterwatch.signals.detection.adsb import frames
 from emitterwatch.signals.detection.adsb.detector import RELAYED
-from emitterwatch.signals.detection.detector import Spacing
 from emitterwatch.signals.finding import find_bursts
 from emitterwatch.signals.formats.files import open_file
 from emitterwatch.signals.formats.names import Hints
-from emitterwatch.signals.frontend import Frontend
+from emitterwatch.signals.frontend import Frontend, Watch
 from emitterwatch.signals.profile import Profile
 from emitterwatch.signals.simulator.aircraft import BAND, aircraft_samples
 from emitterwatch.training.metrics import auroc
 
 
 def detect(samples, edges=()):
-    frontend = Frontend(Spacing(adsb=True), BAND, BAND)
+    frontend = Frontend(Watch(BAND, adsb=True), BAND)
     return [burst for chunk in np.split(samples, edges) for burst in frontend.push(chunk)] + frontend.finish()
 
 

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from ...signals.arrays import Complex64Array
 from ...signals.cyclic.framing import MIN_SAMPLES
-from ...signals.detection.spacing import survey
 from ...signals.errors import InputError
 from ...signals.finding import find_bursts
 from ...signals.formats.problems import STRICT, Problems
 from ...signals.formats.recording import CutBursts
-from ...signals.tuner import Band
+from ...signals.frontend import Watch
 from ..dataset import Piece, named_bursts
 
 MOST_BURSTS = 40_000  # the SVM's cost grows with the square of this
@@ -30,7 +29,7 @@ def labelled_bursts(pieces: Sequence[Piece], problems: Problems = STRICT) -> Ite
             if isinstance(piece.content, CutBursts):
                 found = ((bursts, [piece.emitter] * len(bursts)) for bursts in find_bursts(piece.content))
             else:
-                found = named_bursts(piece, survey(piece.content.captures, piece.bands[0]), Band())
+                found = named_bursts(piece, Watch())
             for bursts, names in found:
                 for burst, name in list(zip(bursts, names, strict=True))[: most - taken[index]]:
                     if burst.extent >= MIN_SAMPLES:

@@ -9,7 +9,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from ....signals.errors import InputError
 from ....signals.formats.names import Hints
 from ....signals.formats.samples import sample_format
-from ....signals.tuner import Band, Tuner
+from ....signals.frontend import Watch
+from ....signals.tuner import Band
 from .base import Source
 
 # The module that serves each scheme, and the options it takes. None admits any, for a driver to read.
@@ -116,17 +117,16 @@ class SourceUrl:
     def open(self, wanted: Band) -> Source:
         return self._module().open_source(self, wanted)
 
-    def check(self, wanted: Band) -> Band:
+    def check(self, watch: Watch) -> Band:
         """Refuse what can never work, and return the expected band. An absent sender or radio may still turn up."""
         if self.hints.format:
             sample_format(self.hints.format)
         if self.scheme in ("file", "sim"):
-            band = self.open(wanted).band
+            band = self.open(watch.band).band
         else:
-            band = self.hints.band.filled_from(wanted)
+            band = self.hints.band
             self._module().Options.read(self)
-        Tuner(band, wanted)
-        return band
+        return watch.check(band)
 
     def _module(self) -> ModuleType:
         return import_module(f".{_SCHEMES[self.scheme][0]}", __package__)

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from ...arrays import Complex64Array, FloatArray, IntArray, decibels, slices
+from ...arrays import Complex64Array, FloatArray, IntArray, decibels, require_finite, slices
 from ...carrier import carrier_of, phase_steps
 from ...tuner import Band
 from ..burst import Burst
-from ..detector import Spacing, require_finite
 from . import frames
 
 STEP_S = 0.06  # searched at a time, on a grid counted from the first sample
@@ -21,9 +20,8 @@ RELAYED = "sent by a ground station about other traffic"
 
 
 class AdsbDetector:
-    def __init__(self, band: Band, spacing: Spacing, quantum: float = 0.0) -> None:
+    def __init__(self, band: Band, quantum: float = 0.0) -> None:
         self._band, rate_hz = band, band.known_rate_hz
-        self.spacing = spacing
         self._per_chip = frames.require_adsb_rate(rate_hz) * frames.CHIP_S
         self._step = int(rate_hz * STEP_S)
         self._pad = math.ceil(PAD_CHIPS * self._per_chip)
