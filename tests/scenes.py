@@ -78,7 +78,7 @@ def _label(path):
         spectrum = cells[group].mean(axis=0)
         top = int(spectrum.argmax())
         spectrum = np.roll(spectrum, 32 - top)
-        strong = np.flatnonzero(spectrum > spectrum.max() / 6)
+        strong = np.flatnonzero(spectrum[4:-4] > spectrum.max() / 6) + 4
         carrier_hz = ((top + (strong[0] + strong[-1]) / 2) % 64 - 32) * RATE / 64
         count = -(-(stop - start + 2 * MARGIN) // GRAIN) * GRAIN
         if power > noise:

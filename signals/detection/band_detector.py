@@ -14,21 +14,20 @@ from .burst import OVERLAP, Burst
 from .cutting import BANDWIDTHS, QUIET_S, QUIET_SAMPLES, Cut
 from .history import History
 from .kinship import TONE_SPACING_HZ, Trace, are_tones, is_echo
-from .measurement import Channel, is_gaussian, is_spur, transmissions
+from .measurement import Channel, is_background, is_gaussian, is_spur, transmissions
 from .noise_floor import FIRST_BLOCKS, NoiseFloor, first_shape
-from .segmentation import EVIDENCE, REACH, Segmenter
+from .segmentation import EVIDENCE, NEVER, REACH, Segmenter
 from .spectrogram import BLOCK_FRAMES, Grid, Spectrogram
 from .wide_packets import Packet, WidePackets
 
 REFERENCE_HZ = 250e3  # SNR is over the noise in at least this, and bursts are measured in a baseband this wide
 LASTING_S, LASTING_SAMPLES = 2.0, 1 << 22  # of its own baseband: after either, a signal is taken to be always on
 LASTING_KEPT = 1 << 15  # samples of it that are passed on
-SPUR_S = 0.05  # an unmodulated carrier that lasts longer is not a burst
+DYNAMIC_RANGE = 1000.0  # during something this much stronger, a few faint cells prove nothing
 STRIDE = 1 << 16  # samples transformed at a time, to stay in the cache
 MEMORY = 1 << 20  # raw samples that can be looked back on, and at least MEMORY_BLOCKS
 MEMORY_BLOCKS = 16
 LAG_BLOCKS = 2  # segmentation waits for wide packets to end, so that they can be taken out of the spectrogram
-NEVER = 1 << 60
 
 
 class Box(NamedTuple):
@@ -43,6 +42,7 @@ class Box(NamedTuple):
     evidence: float
     due: int
     ended: int
+    latest: int
     slot: int
     top: float
 
@@ -71,7 +71,7 @@ class BandDetector:
         self._memory = memory // grid.bins  # frames
         self._raw = History(capacity, np.complex64)
         self._ratios = History(capacity // grid.bins, np.float32, (grid.bins,))
-        self._rises = History(capacity // grid.bins, np.float32)
+        self._levels = History(capacity // grid.bins, np.float32)
         self._noise = History(capacity // grid.block, np.float32, (grid.bins,))
         self._dc = History(capacity // grid.block, np.complex64)
         self._spectrogram = Spectrogram(grid)
@@ -123,7 +123,7 @@ class BandDetector:
         raised = np.flatnonzero(shape > 2 * base)
         for head, tail in zip(*runs(raised, 2), strict=True):
             bins = raised[head:tail]
-            core = bins[shape[bins] > max(4 * base, shape[bins].max() / 100)]
+            core = bins[shape[bins] > max(10 * base, shape[bins].max() / 100)]
             if not len(core):
                 continue
             cut = Cut(grid.rate_hz, *self._extent_hz(core[0], core[-1]), 0, complex(dc[0]))
@@ -144,12 +144,15 @@ class BandDetector:
             spectra, dc = self._spectrogram.transform(self._raw.read(start, start + blocks * grid.block))
             self._dc.extend(blocks)[:] = dc
             ratios = self._ratios.extend(len(spectra))
-            self._floor.whiten(spectra, ratios, self._rises.extend(len(spectra)), self._noise.extend(blocks))
+            self._floor.whiten(spectra, ratios, self._levels.extend(len(spectra)), self._noise.extend(blocks))
             ratios[max((self._end - start) // grid.bins, 0) :] = 0
             for packet in self._packets.find(self._raw, start, dc, self._end):
-                self._blank(packet)
-                self._waiting.append(packet)
-            while self._segmenter.advance(self._ratios.ring, self._ratios.end - LAG_BLOCKS * BLOCK_FRAMES):
+                block = min(packet.start // grid.block, self._noise.end - 1)
+                # After a strong pulse a receiver may be deaf for a moment, and plain noise then looks like a rise.
+                if packet.power > 30 * packet.noise or packet.power > 3 * np.median(self._noise.read(block, block + 1)):
+                    self._blank(packet)
+                    self._waiting.append(packet)
+            while self._segmenter.advance(self._ratios.ring, self._levels.ring, self._ratios.end - LAG_BLOCKS * BLOCK_FRAMES):
                 bursts += self._release(self._segmenter.frame - BLOCK_FRAMES)
                 self._review()
             bursts += self._release(self._segmenter.frame)
@@ -196,8 +199,8 @@ class BandDetector:
                 continue
             partner, echo = self._kin(box, boxes)
             if partner is not None:
-                rows[partner] = boxes[partner] = self._merged(boxes[partner], box)
-                rows[place] = box._replace(ended=1)
+                self._segmenter.join_tones(partner, place)
+                boxes[partner] = Box._make(rows[partner].tolist())
             elif box.ended:
                 if not echo:
                     self._report_box(box, lasting=False)
@@ -209,11 +212,15 @@ class BandDetector:
 
     def _kin(self, box: Box, others: dict[int, Box]) -> tuple[int | None, bool]:
         """The place of the box that holds this one's other tone, if any, and whether it is only another's echo."""
-        now, echo = self._segmenter.frame, False
+        now, echo, flanks = self._segmenter.frame, False, set()
         for place, other in [*others.items(), *((None, other) for other in self._recent)]:
             if other.first > box.last or other.last < box.first:
                 continue
             near = max(other.low - box.high, box.low - other.high) * self._grid.bin_hz < TONE_SPACING_HZ
+            if near and other.peak > box.peak / 2 and abs(other.first - box.first) <= REACH and other.last >= box.last:
+                flanks.add(other.low > box.low)
+            within = other.first - REACH <= box.first and box.last <= other.last + REACH
+            echo = echo or (within and box.evidence < 5 * EVIDENCE and other.peak > DYNAMIC_RANGE * box.peak)
             may_be_tone = near and place is not None
             may_be_echo = not echo and other.peak > box.peak / 2
             if not (may_be_tone or may_be_echo):
@@ -225,7 +232,7 @@ class BandDetector:
             if may_be_tone and are_tones(mine, theirs):
                 return place, False
             echo = echo or (may_be_echo and is_echo(mine, theirs, near, near and self._is_on_skirt(box, other)))
-        return None, echo
+        return None, echo or len(flanks) == 2  # a line between two tones
 
     def _is_on_skirt(self, box: Box, other: Box) -> bool:
         """Whether the spectrum during the box has no valley between it and the other."""
@@ -238,19 +245,9 @@ class BandDetector:
 
     def _trace(self, box: Box, first: int, stop: int) -> Trace:
         cells = self._ratios.read(first, stop, slice(box.low, box.high + 1))
-        excess = (cells.sum(axis=1) - cells.shape[1]) * self._rises.read(first, stop)
-        return Trace(excess, max(box.first - first, 0), min(box.last + 1, stop) - first, cells.shape[1])
-
-    def _merged(self, box: Box, other: Box) -> Box:
-        if other.serial in self._cuts and other.first < box.first:
-            self._cuts[box.serial] = self._cuts[other.serial]
-        return box._replace(
-            first=min(box.first, other.first),
-            last=max(box.last, other.last),
-            low=min(box.low, other.low),
-            high=max(box.high, other.high),
-            due=box.due if box.due == NEVER else min(box.due, other.due),
-        )
+        levels = self._levels.read(first, stop)
+        excess = (cells.sum(axis=1) - cells.shape[1]) * (levels / np.sort(levels)[len(levels) // 2])
+        return Trace(excess, box.first - first, min(box.last + 1, stop) - first, cells.shape[1])
 
     def _follow(self, box: Box, echo: bool) -> Box:
         """Keep the baseband of a box that goes on, or report it once it has lasted. Returns the box as it now is."""
@@ -302,8 +299,7 @@ class BandDetector:
         if lasting and len(found) > 1:
             resume, lasting = (cut.start + found.pop().start * cut.divisor) // grid.bins, False
         for part in found:
-            body = cut.samples[part.start : part.stop]
-            if len(body) > SPUR_S * cut.rate_hz and is_spur(body, channel, part.power):
+            if is_background(cut.samples, channel, part):
                 continue
             start, end = cut.start + part.start * cut.divisor, min(cut.start + part.stop * cut.divisor, self._end)
             carrier_hz, bandwidth_hz = cut.shift_hz + part.carrier * cut.rate_hz, part.width * cut.rate_hz
@@ -317,7 +313,7 @@ class BandDetector:
         if box.last - box.first > BLOCK_FRAMES + 2 * REACH or not box.low <= middle <= box.high or not block:
             return False
         before, _, after = self._dc.read(block - 1, block + 2)
-        return abs(after - before) ** 2 * middle > box.peak / 20 * self._noise.read(block, block + 1)[0, middle]
+        return abs(after - before) ** 2 * middle > 10 * self._noise.read(block + 1, block + 2)[0, middle]
 
     def _report(
         self,

@@ -8,7 +8,6 @@ from ..arrays import Float32Array
 
 TONE_SPACING_HZ = 200e3  # the most between the tones of one packet, and as far as splatter is expected
 TONE_BALANCE = 10.0  # the most by which the power of one tone exceeds the other's
-DYNAMIC_RANGE = 1000.0  # a neighbour that is weaker by more than this must outlast the strong one to count
 SLACK = 2  # frames by which edges may differ and still be the same edge
 
 
@@ -16,13 +15,13 @@ class Trace(NamedTuple):
     """A box's bins over a stretch of frames that takes in both boxes."""
 
     excess: Float32Array  # power over the noise, less one, summed over the bins; (frames,)
-    first: int  # its own frames in that stretch
+    first: int  # its own frames in that stretch, which it may have begun before
     stop: int
     bins: int
 
     @property
     def inside(self) -> Float32Array:
-        return self.excess[self.first : self.stop]
+        return self.excess[max(self.first, 0) : self.stop]
 
     def level(self) -> float:
         """The power while on: a mean in which each frame counts by its own power."""
@@ -31,7 +30,9 @@ class Trace(NamedTuple):
 
     def edges(self, level: float) -> tuple[int, int]:
         (on,) = (self.inside >= level / 8).nonzero()
-        return (self.first + int(on[0]), self.first + int(on[-1]) + 1) if len(on) else (self.first, self.stop)
+        if not len(on):
+            return self.first, self.stop
+        return self.first + (int(on[0]) if self.first >= 0 else 0), max(self.first, 0) + int(on[-1]) + 1
 
 
 def are_tones(one: Trace, other: Trace) -> bool:
@@ -40,7 +41,7 @@ def are_tones(one: Trace, other: Trace) -> bool:
     if max(levels) > TONE_BALANCE * min(levels):
         return False
     (first, stop), (other_first, other_stop) = one.edges(levels[0]), other.edges(levels[1])
-    both = slice(max(first, other_first), min(stop, other_stop))
+    both = slice(max(first, other_first, 0), min(stop, other_stop))
     if both.stop - both.start < 1:
         return False
     mine, theirs = one.excess[both] / levels[0], other.excess[both] / levels[1]
@@ -63,21 +64,25 @@ def is_echo(weak: Trace, strong: Trace, near: bool, on_skirt: bool) -> bool:
     cause_first, cause_stop = strong.edges(cause)
     lit = strong.excess > cause / 100
     lit[: max(strong.first - 1, 0)] = lit[strong.stop + 1 :] = False
-    inside, covered = weak.excess[first:stop], lit[first:stop]
+    inside, covered = weak.excess[max(first, 0) : stop], lit[max(first, 0) : stop]
     if not covered.any():
         return False
     usual, uncovered = float(inside[covered].mean()), inside[~covered]
     doubt = 3 * (2 * weak.bins / max(len(uncovered), 1)) ** 0.5  # three standard errors of a mean of noise
-    if len(uncovered) and uncovered.mean() > 0.3 * usual + doubt:
+    if len(uncovered) and uncovered.mean() > (0.3 if near else 0.1) * usual + doubt:
         return False
-    if on_skirt or (len(uncovered) >= 8 and 0.5 * usual > doubt):
-        return True  # it pauses whenever the strong one does
+    # An unrelated train would be silent through so many of the strong one's pauses with a chance of exp(-this).
+    surprise = np.count_nonzero(covered[1:] < covered[:-1]) * usual / level
+    if on_skirt or (surprise > (2 if near else 6) and 0.5 * usual > doubt):
+        return True
     shared = (abs(first - cause_first) <= SLACK) + (abs(stop - cause_stop) <= SLACK)
     if level > cause / TONE_BALANCE:
         return near and shared == 2
     brief = stop - first <= 2 * SLACK
-    if shared + near + brief >= 2 or (near and level < cause / DYNAMIC_RANGE):
+    if shared + near + brief >= 2:
         return True
     # A piece of something that is in these bins for as long as the strong one lasts, mostly too faint to be marked.
-    lit[first:stop] = False
+    if not (near or level < 30 * weak.bins):
+        return False
+    lit[max(weak.first, 0) : weak.stop] = False
     return bool(lit.any() and weak.excess[lit].mean() > max(0.15 * usual, 3 * (2 * weak.bins / lit.sum()) ** 0.5))

@@ -12,9 +12,10 @@ from .segmentation import PAUSE_S
 from .spectrogram import FRAME_S, spectra_of, taper
 
 OCCUPIED = 0.95  # of the power lies within the bandwidth
-PACKET_SYMBOLS = 24  # duration times bandwidth: more than this is a packet, and less a pulse
+PACKET_SYMBOLS = 32  # duration times bandwidth: more than this is a packet, and less a pulse
 LONGEST_PULSE_S = 0.008
-LINE_SHARE = 0.75  # of the power is within 10 kHz of the carrier of on-off keying
+SPUR_S = 0.05  # an unmodulated carrier that lasts longer is not a burst
+SWELL_S = 0.002  # nor is a slight rise in the noise
 SAMPLED_FRAMES = 48  # the most that a spectrum is taken from
 
 
@@ -33,6 +34,7 @@ class Transmission(NamedTuple):
     carrier: float  # cycles per sample
     width: float
     power: float  # while on, without the noise
+    filled: float  # (sum p)^2 / sum p^2 of its spectrum: the width that is used, without what lies between tones
     overlapped: bool
 
 
@@ -130,7 +132,7 @@ def transmissions(samples: Complex64Array, channel: Channel, first: int, stop: i
     inside = slice(first // divisor, -(-stop // divisor))
     rough = _on_level(_moving_mean(strengths[inside], 4), noise)
     # Average for long enough that noise seldom crosses the threshold, and a signal seldom falls under it.
-    half = int(min(2 + 60 * noise / max(rough - noise, noise / 4), 4 * FRAME_S * channel.rate_hz / divisor))
+    half = int(min(2 + 30 * noise / max(rough - noise, noise / 4), 4 * FRAME_S * channel.rate_hz / divisor))
     envelope = _moving_mean(strengths, half)
     level = _on_level(envelope[inside], noise)
     if not level > noise:
@@ -144,23 +146,30 @@ def transmissions(samples: Complex64Array, channel: Channel, first: int, stop: i
     lengths = np.sort(tails - heads)
     typical = lengths[np.searchsorted(lengths.cumsum(), len(on) / 2)] * divisor
 
-    def measured(head: int, tail: int, level: float) -> tuple[Transmission, bool]:
+    def measured(head: int, tail: int, level: float) -> Transmission:
         lit = on[np.searchsorted(on, head) : np.searchsorted(on, tail)]
-        carrier, width, has_line = _spectrum(samples, channel, lit * divisor)
-        if has_line:
+        carrier, width, filled = _spectrum(samples, channel, lit * divisor)
+        if width < 6 / _frame_length(channel):
             carrier = _refined(filtered, lit, divisor, carrier)
         start = _edge(samples, channel, head * divisor, (half + 2) * divisor, noise, level, 1)
         end = _edge(samples, channel, tail * divisor, (half + 2) * divisor, noise, level, -1)
-        strength = max(_on_level(envelope[head:tail] if half > 8 else strengths[lit], noise) - noise, noise / 100)
-        return Transmission(start, max(end, start + 1), carrier, width, strength, False), has_line
+        # E[e(t) e(t + 2)] / E[e] is the power while on, for an excess e that is keyed on and off in independent noise.
+        excess = (strengths[head:tail] - np.float32(noise)) / np.float32(level)
+        weak = level * float(excess[2:] @ excess[:-2]) / max(float(excess.sum()), 1)
+        strength = max(weak if half > 4 else _on_level(strengths[lit], noise) - noise, noise / 100)
+        return Transmission(start, max(end, start + 1), carrier, width, strength, filled, False)
 
-    whole, has_line = measured(int(heads[0]), int(tails[-1]), level)
+    whole = measured(int(heads[0]), int(tails[-1]), level)
     if len(heads) == 1 or level < 8 * noise:
         return [whole]
     gaps = (heads[1:] - tails[:-1]) * divisor / channel.rate_hz
-    modulated = typical * whole.width > PACKET_SYMBOLS and not has_line
+    modulated = typical * whole.filled > PACKET_SYMBOLS
     if modulated or typical > LONGEST_PULSE_S * channel.rate_hz:
         parted = gaps >= (2 + half) * divisor / channel.rate_hz
+        # FM that swings out of the channel leaves a gap too, but not in the power of the whole baseband.
+        edges = np.stack([heads, tails], axis=1).ravel() * divisor
+        means = np.add.reduceat(power(samples[: edges[-1]]), edges[:-1]) / np.diff(edges)
+        parted &= means[1::2] < np.maximum(means[:-1:2], means[2::2]) - level / 2
         shortest = min(typical / 4, 8 / whole.width)
     else:
         parted, shortest = gaps > PAUSE_S + 2 * FRAME_S, 0
@@ -168,15 +177,15 @@ def transmissions(samples: Complex64Array, channel: Channel, first: int, stop: i
         return [whole]
     pieces = zip(heads[np.append(True, parted)].tolist(), tails[np.append(parted, True)].tolist(), strict=True)
     kept = [(head, tail) for head, tail in pieces if (tail - head) * divisor > shortest]
-    return [measured(head, tail, _on_level(envelope[head:tail], noise))[0] for head, tail in kept] or [whole]
+    return [measured(head, tail, _on_level(envelope[head:tail], noise)) for head, tail in kept] or [whole]
 
 
 def _frame_length(channel: Channel) -> int:
     return max(32, 1 << round(np.log2(min(channel.rate_hz * FRAME_S, 64 / channel.width))))
 
 
-def _spectrum(samples: Complex64Array, channel: Channel, lit: np.ndarray) -> tuple[float, float, bool]:
-    """The carrier and bandwidth of the box, and whether one line stands out in it, from frames centred on some of the samples `lit`."""
+def _spectrum(samples: Complex64Array, channel: Channel, lit: np.ndarray) -> tuple[float, float, float]:
+    """The box's carrier, its bandwidth, and how much of that is filled, from frames centred on some of the samples `lit`."""
     bins = _frame_length(channel)
     count = min(SAMPLED_FRAMES, 2 * (lit[-1] - lit[0]) // bins + 1)
     centres = lit[((np.arange(count) + 0.5) * len(lit) / count).astype(int)]
@@ -187,9 +196,8 @@ def _spectrum(samples: Complex64Array, channel: Channel, lit: np.ndarray) -> tup
     excess = spectrum[bins // 2 - reach : bins // 2 + reach + 1] - channel.noise * (1 + count**-0.5)
     excess = np.maximum(excess, 0)
     centre, width = occupied_band(excess)
-    top = int(excess.argmax())
-    has_line = excess[max(top - 2, 0) : top + 3].sum() > LINE_SHARE * excess.sum()
-    return (channel.centre + (centre - reach) / bins + 0.5) % 1 - 0.5, width / bins, bool(has_line)
+    filled = float(excess.sum()) ** 2 / (float(np.square(excess, dtype=float).sum()) + 1e-300)
+    return (channel.centre + (centre - reach) / bins + 0.5) % 1 - 0.5, width / bins, filled / bins
 
 
 def _refined(filtered: Complex64Array, lit: np.ndarray, divisor: int, carrier: float) -> float:
@@ -222,10 +230,23 @@ def is_spur(samples: Complex64Array, channel: Channel, level: float = 0.0) -> bo
     frames = filtered[: len(filtered) // bins * bins].reshape(-1, bins)
     spectra = power(spectra_of(frames * taper(bins))) / (bins * len(frames))
     line = np.partition(spectra, -4, axis=1)[:, -4:].sum()
-    return bool(line > max(0.9 * (spectra.sum() - 2 * noise), 0.4 * level))
+    return bool(spectra.sum() - line < 0.12 * line + 1.25 * noise and line > 0.4 * level)
 
 
 def is_gaussian(samples: Complex64Array, channel: Channel) -> bool:
-    """Whether E|x|^4 / (E|x|^2)^2 in the channel is nearer to the 2 of noise than to the 1 of a carrier."""
+    """Whether E|x|^4 / (E|x|^2)^2 in the channel is the 2 of noise. It is 1 for a carrier, and more for pulses."""
     strengths = power(narrowed(samples, channel)[0]).astype(np.float64)
-    return bool(np.mean(strengths**2) > 1.7 * strengths.mean() ** 2)
+    return bool(abs(np.mean(strengths**2) / (strengths.mean() ** 2 + 1e-300) - 2) < 0.2)
+
+
+def is_background(samples: Complex64Array, channel: Channel, found: Transmission) -> bool:
+    """Whether what was found is a spur that came on, or a swell in the noise."""
+    body = samples[found.start : found.stop]
+    seconds = len(body) / channel.rate_hz
+    flat = found.filled > max(0.4 * channel.width, 3.5 / _frame_length(channel))
+    contrast = found.power / (channel.noise * channel.width)
+    if contrast < 0.3 or abs((found.carrier - channel.centre + 0.5) % 1 - 0.5) > channel.width / 2:
+        return True  # nothing, or a neighbour that leaks through the filter
+    if seconds > SWELL_S and flat and contrast < 4 and is_gaussian(body, channel):
+        return True
+    return seconds > SPUR_S / (10 if contrast < 10 else 1) and is_spur(body, channel, found.power)

@@ -30,18 +30,18 @@ class NoiseFloor:
     def __init__(self, grid: Grid, shape: Float32Array, least: float) -> None:
         """`least` is the power below which nothing counts, such as that of one step of the converter."""
         self._shape = np.maximum(shape, max(least, 1e-7 * shape.max(), TINY), dtype=np.float32)
-        self._raised = np.zeros(grid.bins, np.int32)  # blocks for which each bin has been above the shape
+        self._unusual = np.zeros(grid.bins, np.int32)  # blocks for which each bin has been far from the shape
         self._hold = grid.frames(HOLD_S) // BLOCK_FRAMES
         self._least = max(least, TINY)
         self._state = np.array([FIRST_BLOCKS, 1.0, 0.0])  # blocks learnt from; usual level; blocks away from it
 
-    def whiten(self, spectra: Complex64Array, ratios: Float32Array, rises: Float32Array, noise: Float32Array) -> None:
-        """Fill in each cell's power over its noise, each frame's level over its block's, and each block's noise.
+    def whiten(self, spectra: Complex64Array, ratios: Float32Array, scales: Float32Array, noise: Float32Array) -> None:
+        """Fill in each cell's power over its noise, each frame's level, and each block's noise.
 
-        Shapes: `spectra` and `ratios` (frames, bins); `rises` (frames,); `noise` (blocks, bins).
+        Shapes: `spectra` and `ratios` (frames, bins); `scales` (frames,); `noise` (blocks, bins).
         """
         parts = spectra.view(np.float32)
-        _whiten(parts, self._shape, self._raised, self._state, self._hold, self._least, ratios, rises, noise)
+        _whiten(parts, self._shape, self._unusual, self._state, self._hold, self._least, ratios, scales, noise)
 
 
 @compiled
@@ -67,12 +67,12 @@ def _level(ratios: Float32Array, frame: int, guess: float) -> float:
 def _whiten(
     parts: Float32Array,
     shape: Float32Array,
-    raised: IntArray,
+    unusual: IntArray,
     state: FloatArray,
     hold: int,
     least: float,
     ratios: Float32Array,
-    rises: Float32Array,
+    scales: Float32Array,
     noise: Float32Array,
 ) -> None:
     bins = len(shape)
@@ -110,8 +110,8 @@ def _whiten(
         sums[:], squares[:] = 0, 0
         for frame in range(BLOCK_FRAMES):
             row, rise = first + frame, levels[frame] / level
-            rises[row] = min(rise * (1 + scatter), 1e12) if rise > 1 + 2 * scatter else 1
-            scale = np.float32(1 / (level * rises[row]))
+            scales[row] = level * (rise * (1 + scatter) if rise > 1 + 2 * scatter else 1)
+            scale = np.float32(1 / scales[row])
             for index in range(bins):
                 ratio = ratios[row, index] * scale
                 ratios[row, index] = ratio
@@ -130,9 +130,9 @@ def _whiten(
         step, inverse_level = np.float32(1 / min(state[0], MEMORY_BLOCKS)), np.float32(1 / level)
         for index in range(bins):
             mean, square = sums[index] / np.float32(BLOCK_FRAMES), squares[index] / np.float32(BLOCK_FRAMES)
-            busy = mean > 1.8
-            raised[index] = min(raised[index] + 1, 2 * hold) if busy else max(raised[index] - 2, 0)
-            settled = (raised[index] > hold) & ((mean < 10) | (square < np.float32(1.25) * mean * mean))
+            busy = (mean > 1.8) | (mean < 0.55)
+            unusual[index] = min(unusual[index] + (1 if mean > 1 else 4), 2 * hold) if busy else max(unusual[index] - 2, 0)
+            settled = (unusual[index] > hold) & ((mean < 10) | (square < np.float32(1.25) * mean * mean))
             seen = mean * noise[block, index] * inverse_level
             shape[index] += (step if settled | (not busy) else np.float32(0)) * (seen - shape[index])
             shape[index] = max(shape[index], np.float32(TINY))

@@ -16,6 +16,7 @@ SPLATTER = 0.4  # a cell masks what is under this / distance^2 of it: 6 dB above
 REACH = 4  # frames to each side that the widest scale takes in
 SKIRT = 12.0  # a box ends where its summed spectrum is this far under its top, and a run at a valley this deep
 MAX_BOXES = 512
+NEVER = 1 << 60
 
 BOX = np.dtype(
     [
@@ -24,10 +25,11 @@ BOX = np.dtype(
         ("last", np.int64),
         ("low", np.int64),  # bins, inclusive
         ("high", np.int64),
-        ("peak", np.float64),  # over the noise
+        ("peak", np.float64),  # of its cells, with the noise's level put back
         ("evidence", np.float64),
         ("due", np.int64),  # the frame at which the caller wants to see it, even if it has not ended
         ("ended", np.int64),
+        ("latest", np.int64),  # the middle of the run that joined it last
         ("slot", np.int64),  # the row that holds its summed spectrum
         ("top", np.float64),  # of that spectrum
     ]
@@ -68,10 +70,16 @@ class Segmenter:
         """A view, through which the caller may change them. Those marked as ended go at the next `advance`."""
         return self._boxes[: self._counts[0]]
 
-    def advance(self, ring: Float32Array, stop: int) -> bool:
+    def join_tones(self, place: int, other: int) -> None:
+        """Make two boxes one, in the first place. It keeps both tones, however little one of them is used."""
+        mine, theirs = self._boxes[place], self._boxes[other]
+        self._sums[theirs["slot"]] *= mine["top"] / theirs["top"]
+        _absorb(self._boxes, self._sums, place, other)
+
+    def advance(self, ring: Float32Array, levels: Float32Array, stop: int) -> bool:
         """Work through blocks of a ring of whitened frames. Returns True, perhaps early, if a box ended or fell due."""
         self.frame, wanted = _advance(
-            ring, self.frame, stop, self._boxes, self._sums, self._counts, self.pause, self._patience,
+            ring, levels, self.frame, stop, self._boxes, self._sums, self._counts, self.pause, self._patience,
             self._cells, self._smooth, self._marks,
         )  # fmt: skip
         return wanted
@@ -132,7 +140,9 @@ def _home(boxes: np.ndarray, counts: IntArray, frame: int, low: int, high: int, 
     home, first = -1, frame
     for place in range(counts[0]):
         box = boxes[place]
-        if box.ended or low > box.high + 1 or high < box.low - 1 or peak * LEVEL_RANGE < box.peak:
+        touches = low <= box.high + 1 and high >= box.low - 1
+        follows = box.last == frame - 1 and low - 2 <= box.latest <= high + 2 and 4 * peak > box.peak  # as FM wanders
+        if box.ended or not (touches or follows) or peak * LEVEL_RANGE < box.peak:
             continue
         if peak > box.peak * LEVEL_RANGE:
             if box.last - box.first <= 2 * REACH:
@@ -164,6 +174,19 @@ def _grow(boxes: np.ndarray, place: int, sums: Float32Array, low: int, high: int
 
 
 @compiled
+def _absorb(boxes: np.ndarray, sums: Float32Array, place: int, other: int) -> None:
+    kept, box = boxes[place], boxes[other]
+    for index in range(box.low, box.high + 1):
+        sums[kept.slot, index] += sums[box.slot, index]
+    _grow(boxes, place, sums, box.low, box.high)
+    if box.first < kept.first:
+        kept.serial, kept.first, kept.due = box.serial, box.first, max(box.due, kept.due * (kept.due == NEVER))
+    kept.last, kept.peak, kept.evidence = max(kept.last, box.last), max(kept.peak, box.peak), kept.evidence + box.evidence
+    kept.ended = min(kept.ended, box.ended)
+    box.ended, box.evidence = 1, 0
+
+
+@compiled
 def _merge(boxes: np.ndarray, count: int, sums: Float32Array) -> None:
     """Join boxes of a similar level that have grown into each other."""
     for place in range(count):
@@ -173,16 +196,7 @@ def _merge(boxes: np.ndarray, count: int, sums: Float32Array) -> None:
                 continue
             if max(kept.peak, box.peak) > LEVEL_RANGE * min(kept.peak, box.peak):
                 continue
-            for index in range(box.low, box.high + 1):
-                sums[kept.slot, index] += sums[box.slot, index]
-            _grow(boxes, place, sums, box.low, box.high)
-            kept.first, kept.last, kept.due = (
-                min(kept.first, box.first),
-                max(kept.last, box.last),
-                max(kept.due, box.due),
-            )
-            kept.peak, kept.evidence = max(kept.peak, box.peak), kept.evidence + box.evidence
-            box.ended, box.evidence = 1, 0
+            _absorb(boxes, sums, place, later)
 
 
 @compiled
@@ -204,6 +218,7 @@ def _run_end(smooth: Float32Array, row: int, found: IntArray, begin: int, count:
 @compiled
 def _advance(
     ring: Float32Array,
+    levels: Float32Array,
     frame: int,
     stop: int,
     boxes: np.ndarray,
@@ -218,7 +233,7 @@ def _advance(
     bins = ring.shape[1]
     words, flat = marks.view(np.uint64), ring.reshape(-1)
     found, keep = np.empty(bins, np.int64), np.empty(bins, np.uint8)
-    wanted = False
+    around, wanted = np.empty(4), False
     while frame < stop and not wanted:
         held = 0
         for place in range(counts[0]):
@@ -246,30 +261,40 @@ def _advance(
                         count += marks[offset * bins + index]
             if not count:
                 continue
+            for step in range(4):
+                around[step] = levels[(frame + offset + step - 1) % len(levels)]
+            least = min(around[0], around[1], around[2])
             count, end = _unmasked(smooth, row, bins, found, count, keep), 0
             while end < count:
                 begin, end = end, _run_end(smooth, row, found, end, count)
                 low, high = found[begin], found[end - 1]
-                peak = soon = evidence = 0.0
+                peak = evidence = 0.0
                 for cell in range(row + low, row + high + 1):
                     peak, evidence = max(peak, smooth[cell]), evidence + cells[cell] - 2
-                    soon = max(soon, smooth[cell + bins], smooth[cell + 2 * bins])
+                # An edge is as strong as the frames beside it, or it would climb into a weaker box step by step.
+                strength = peak * least
+                for step in range(4):
+                    best = np.float32(0)
+                    for cell in range(row + (step - 1) * bins + low, row + (step - 1) * bins + high + 1):
+                        best = max(best, cells[cell])
+                    if best > _FINE:
+                        strength = max(strength, best * around[step] / 2)
                 core_low, core_high = low, high
                 while 3 * smooth[row + core_low] < peak:
                     core_low += 1
                 while 3 * smooth[row + core_high] < peak:
                     core_high -= 1
-                # A rising edge is as strong as what follows it, or it would climb into a weaker box step by step.
-                home = _home(boxes, counts, frame + offset, core_low, core_high, max(peak, soon), patience)
+                home = _home(boxes, counts, frame + offset, core_low, core_high, strength, patience)
                 if home < 0:
                     continue
                 box = boxes[home]
                 if not box.top:
                     sums[box.slot] = 0
                 for index in range(low, high + 1):
-                    sums[box.slot, index] += smooth[row + index]
+                    sums[box.slot, index] += smooth[row + index] * least
                 _grow(boxes, home, sums, low, high)
-                box.last, box.peak, box.evidence = frame + offset, max(box.peak, peak, soon), box.evidence + evidence
+                box.latest = (core_low + core_high) // 2
+                box.last, box.peak, box.evidence = frame + offset, max(box.peak, strength), box.evidence + evidence
         _merge(boxes, counts[0], sums)
         frame += BLOCK_FRAMES
 
