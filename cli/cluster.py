@@ -13,6 +13,7 @@ MetricsPort = Annotated[int | None, Option(help="For /metrics, /healthz and /rea
 
 def sensor(
     source: opt.Sources = None,
+    band: opt.Limits = None,
     nats: opt.Nats = None,
     data_dir: Annotated[Path | None, Option(help="For the backlog [default: under ~/.local/state]")] = None,
     port: MetricsPort = None,
@@ -26,7 +27,7 @@ def sensor(
     from ..service.cluster.sensor import Sensor
     from ..service.settings import SensorSettings, load_settings
 
-    given = {"sources": source, "nats": nats, "data_dir": data_dir, "port": port, "host": host}
+    given = {"sources": source, "band": band, "nats": nats, "data_dir": data_dir, "port": port, "host": host}
     settings = load_settings(SensorSettings, config, **given, token_file=token_file)
     run_node(settings, Sensor(settings))
 

@@ -19,6 +19,8 @@ SAME_CARRIER_HZ = 5000.0
 SAME_DURATION = 1.5
 MAX_SORTED = 200
 DECODER_PAUSE_S = 0.15  # longer than the silence after which any of rtl_433's decoders gives up on a packet
+DECODER_RATE_HZ = 250e3  # what most of its decoders were written for
+LEAST_CHANNEL_HZ = 60e3
 MINMAX_ABOVE_HZ = 800e6  # where rtl_433 changes to its other FSK detector
 _ID = ("model", "channel", "id")
 
@@ -42,14 +44,15 @@ class Sorter:
 
     def __call__(self, burst: Burst) -> str | None:
         carrier_hz = burst.offset_hz if burst.band.rate_hz else burst.carrier
-        alike = [kind for kind in self._kinds if 1 / SAME_DURATION < burst.extent / kind.duration < SAME_DURATION]
+        duration = burst.duration_s if burst.band.rate_hz else burst.extent
+        alike = [kind for kind in self._kinds if 1 / SAME_DURATION < duration / kind.duration < SAME_DURATION]
         kind = min(alike, key=lambda kind: abs(kind.carrier_hz - carrier_hz), default=None)
         if kind is None or abs(kind.carrier_hz - carrier_hz) > SAME_CARRIER_HZ:
             if len(self._kinds) == MAX_SORTED:
                 return None
-            self._kinds.append(kind := _Kind(self._claim_folder(), carrier_hz, burst.extent))
+            self._kinds.append(kind := _Kind(self._claim_folder(), carrier_hz, duration))
         kind.carrier_hz += 0.3 * (carrier_hz - kind.carrier_hz)
-        kind.duration += 0.3 * (burst.extent - kind.duration)
+        kind.duration += 0.3 * (duration - kind.duration)
         return kind.name
 
     def _claim_folder(self) -> str:
@@ -70,6 +73,12 @@ class Rtl433:
         self._program = program
 
     def __call__(self, burst: Burst) -> str | None:
+        if burst.bandwidth_hz > 0:  # or a stronger neighbour in its baseband would lend it its name
+            usual_hz = max(DECODER_RATE_HZ, 3 * burst.bandwidth_hz)
+            burst = burst.centred().at_rate(
+                min(max(LEAST_CHANNEL_HZ, 2 * burst.bandwidth_hz), burst.band.known_rate_hz)
+            )
+            burst = burst.at_rate(usual_hz)
         rate_hz, centre_hz = burst.band.known_rate_hz, burst.band.centre_hz
         level = np.sqrt(np.quantile(power(burst.samples), 0.99)) + 1e-20
         padded = np.pad(burst.samples * np.float32(0.8 / level), int(DECODER_PAUSE_S * rate_hz))

@@ -19,6 +19,7 @@ class Decoder(StrEnum):
 def serve(
     model: Annotated[str | None, Option(metavar="BUNDLE", help="A trained bundle, or `demo` or `adsb`")] = None,
     source: opt.Sources = None,
+    band: opt.Limits = None,
     port: opt.Port = None,
     host: opt.Host = None,
     data_dir: Annotated[Path | None, Option(help="For history and enrolments [default: under ~/.local/state]")] = None,
@@ -33,11 +34,13 @@ def serve(
     from ..service.settings import Settings, load_settings
 
     given = {"model": model, "sources": source, "port": port, "host": host, "data_dir": data_dir, "nats": nats}
-    app.serve(load_settings(Settings, config, **given, device=device and device.value, token_file=token_file))
+    app.serve(
+        load_settings(Settings, config, **given, band=band, device=device and device.value, token_file=token_file)
+    )
 
 
 def demo(port: Annotated[int, Option(min=0, max=65535)] = 8000) -> None:
-    """Run the service on a simulated scene: four known sensors, and soon a stranger."""
+    """Run the service on a simulated busy band: four known sensors, signals of other kinds, and soon a stranger."""
     require_unix()
     import tempfile
 
@@ -48,17 +51,22 @@ def demo(port: Annotated[int, Option(min=0, max=65535)] = 8000) -> None:
     with tempfile.TemporaryDirectory(prefix="emitterwatch-demo-") as folder:
         model = str(SHIPPED / "demo.bundle")
         app.serve(
-            Settings.model_construct(model=model, sources=["sim:"], port=port, device="cpu", data_dir=Path(folder))
+            Settings.model_construct(
+                model=model, sources=["sim:?busy=true"], port=port, device="cpu", data_dir=Path(folder)
+            )
         )
 
 
 def record(
     out: Path,
     source: Annotated[str, Option(metavar="URL", help=opt.SOURCE_HELP)],
-    label: Annotated[str | None, Option(metavar="NAME", help="Every burst is from this emitter")] = None,
+    label: Annotated[
+        str | None, Option(metavar="NAME", help="Of the dominant transmitter; neighbours are set aside")
+    ] = None,
     label_with: Annotated[Decoder | None, Option(case_sensitive=False, help="A decoder names each sender")] = None,
     bursts: Annotated[int | None, Option(min=1, help="Stop after saving this many")] = None,
     seconds: Annotated[float | None, Option(min=0, help="Stop after this long")] = None,
+    band: opt.Limits = None,
     packets: Annotated[bool, Option("--packets", hidden=True)] = False,
 ) -> None:
     """Save bursts as training data, until Ctrl-C. With no label, they are sorted into likely emitters."""
@@ -73,12 +81,12 @@ def record(
     from ..signals.errors import InputError
     from ..signals.frontend import Watch
     from . import labellers
-    from .recorder import UNCONFIRMED, Labeller, Recorder, folder_name
+    from .recorder import NEIGHBOURS, UNCONFIRMED, Labeller, Recorder, folder_name
 
     if label is not None and label_with:
         raise InputError("give --label or --label-with, not both")
     url = SourceUrl.parse(source)
-    url.check(watch := Watch(adsb=label_with == "adsb"))
+    url.check(watch := Watch(adsb=label_with == "adsb", limits_hz=Watch.parse_limits(band) if band else None))
     labeller: Labeller = labellers.Sorter(out)
     if label is not None:
         name = checked_name(label)
@@ -90,10 +98,10 @@ def record(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     reader = Reader(url, watch)
-    recorder = Recorder(out, reader, labeller, confirm=label_with == "rtl_433")  # many of its checksums are weak
+    recorder = Recorder(out, reader, labeller, confirm=label_with == "rtl_433", one_sender=label is not None)
     until, told_at, told = time.monotonic() + (math.inf if seconds is None else seconds), 0.0, ""
     try:
-        while not stopping.is_set() and time.monotonic() < until and recorder.saved.total() != bursts:
+        while not stopping.is_set() and time.monotonic() < until and not recorder.has(bursts):
             recorder.poll(bursts)
             news = reader.status.error if reader.status.state == "failed" else f"{recorder.saved.total()} bursts saved"
             if news != told and time.monotonic() > told_at + 1:
@@ -108,5 +116,7 @@ def record(
             note(f"{sender}: {count} bursts")
         else:
             note(f"{sender}: decoded only once, so it waits in {out / UNCONFIRMED} until it is heard again")
+    for description, count in recorder.neighbours.most_common():
+        note(f"set aside in {out / NEIGHBOURS}: {count} bursts of a neighbour at {description}")
     if not recorder.saved:
         raise InputError(reader.status.error or f"no bursts were saved; {recorder.skipped} were flawed or not decoded")

@@ -5,6 +5,8 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
 from ..models.batch import Batch
 from ..models.bundle import Bundle
 from ..models.decisions import Decided, Decision, decide
@@ -18,8 +20,10 @@ from .outputs.metrics import Metrics
 class Pipeline:
     """Requests, live sources and NATS workers all decide through one of these. As a context, it counts a user."""
 
-    def __init__(self, bundle: Bundle, device: Device, metrics: Metrics) -> None:
-        self.bundle, self.windowing = bundle, bundle.windowing
+    def __init__(
+        self, bundle: Bundle, device: Device, metrics: Metrics, limits_hz: tuple[float, float] | None = None
+    ) -> None:
+        self.bundle, self.windowing = bundle, structs.replace(bundle.windowing, limits_hz=limits_hz)
         self.gallery = bundle.gallery  # replaced as emitters are enrolled, edited and followed
         self.device: str = device
         self._batcher = Batcher(bundle, device, self._decide, metrics)

@@ -51,7 +51,7 @@ class Service:
         bundle = Bundle.load(settings.model_path)
         urls = [SourceUrl.parse(text) for text in settings.sources]
         for url in urls:
-            url.check(bundle.windowing.watch)
+            url.check(bundle.profile.watch(bundle.band, settings.band))
         self._events, self.metrics = Events(), Metrics(self._gauges)
         self._analyser = ModulationAnalyser(settings.checked_modulation_model(), self.metrics)
         self._sources = [
@@ -65,7 +65,7 @@ class Service:
             self._file_digest = hashlib.file_digest(file, "sha256").digest()
         if upload := store.state.upload(self._file_digest):  # it stands until the file changes
             bundle = Bundle.read(io.BytesIO(upload))
-        self.pipeline = Pipeline(bundle, settings.device, self.metrics)
+        self.pipeline = Pipeline(bundle, settings.device, self.metrics, settings.band)
         self._retiring: dict[asyncio.Task[None], Pipeline] = {}
         self._editing = asyncio.Lock()  # held by whatever changes the gallery or the model
         self._hub = None
@@ -81,6 +81,8 @@ class Service:
             await self._move_to(self.pipeline)
         except StoreError as error:
             raise InputError(f"cannot write to the data folder {self._settings.data_folder}: {error}") from error
+        if left_s := self._history.baseline_left_s():
+            log.info("for %.0f minutes, what the last release did not watch is learnt without alerts", left_s / 60)
         log.info("keeping data in %s", self._settings.data_folder)
 
     def jobs(self) -> list[Job]:
@@ -110,7 +112,7 @@ class Service:
             ):
                 raise InputError("the bundle is for another rate, frequency or protocol; restart the service to use it")
             keep = partial(self._store.state.save_upload, self._file_digest, bundle.to_bytes())
-            await self._move_to(Pipeline(bundle, self._settings.device, self.metrics), keep)
+            await self._move_to(Pipeline(bundle, self._settings.device, self.metrics, self._settings.band), keep)
             self._retiring[task := asyncio.create_task(old.retire(RETIRE_S))] = old
             task.add_done_callback(self._retiring.pop)
 
@@ -162,7 +164,14 @@ class Service:
         return [*local.values(), *(source for source in remote if source["name"] not in local)]
 
     def model(self) -> Summary:
-        return {**self.bundle().summary(), "device": self.pipeline.device}
+        return {
+            **self.bundle().summary(),
+            "device": self.pipeline.device,
+            "baseline_left_s": round(self._history.baseline_left_s()),
+        }
+
+    def end_baseline(self) -> None:
+        self._history.end_baseline()
 
     def bundle(self) -> Bundle:
         """The model with this service's gallery."""

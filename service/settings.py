@@ -15,6 +15,7 @@ from ..models.bundle import locate
 from ..models.network.engines import Device
 from ..signals.errors import InputError
 from ..signals.formats.files import naming
+from ..signals.frontend import Watch
 
 PREFIX = "EMITTERWATCH_"
 MIN_TOKEN = 16
@@ -44,6 +45,9 @@ Sources = Annotated[
     list[str], NoDecode, BeforeValidator(lambda v: v.split() if isinstance(v, str) else v), Field(max_length=64)
 ]
 AnyCaseDevice = Annotated[Device, BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)]
+Limits = Annotated[
+    tuple[float, float] | None, NoDecode, BeforeValidator(lambda v: Watch.parse_limits(v) if isinstance(v, str) else v)
+]
 Port = Annotated[int, Field(ge=0, le=65535)]
 File = Annotated[Path, AfterValidator(Path.expanduser)]
 
@@ -98,6 +102,7 @@ class NodeSettings(BaseSettings):
 
 class SensorSettings(NodeSettings):
     sources: Sources
+    band: Limits = None
     data_dir: File | None = None
     backlog_mb: int = Field(default=1024, ge=8)
 
@@ -110,6 +115,7 @@ class Settings(NodeSettings):
     model: str = Field(min_length=1)
     modulation_model: File | None = None
     sources: Sources = []
+    band: Limits = None
     port: Port = 8000
     device: AnyCaseDevice = "auto"
     data_dir: File | None = None

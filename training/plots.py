@@ -6,19 +6,21 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from ..signals.arrays import FloatArray, IntArray, decibels, power
 from ..signals.cyclic.correlation import cyclic_spectrum
 from ..signals.errors import InputError
 from ..signals.formats.files import open_file
 from ..signals.formats.names import Hints
+from ..signals.formats.problems import readable
 from ..signals.formats.recording import Recording
 from .metrics import UNDECIDED, UNKNOWN, Outcomes
 
 MAX_PLOTTED_FILES = 12
 MAX_LABELLED = 40
 MAX_CYCLIC_SAMPLES = 1 << 14
-COLUMNS, BINS = 1200, 128
+COLUMNS, BINS = 1200, 256
 
 
 def plain(text: str) -> str:
@@ -97,12 +99,20 @@ def plot_detections(files: Sequence[Path], hints: Hints, bursts: Sequence[Mappin
                 rows = np.pad(samples, (0, -len(samples) % BINS)).reshape(-1, BINS)
                 columns.append(np.fft.fftshift(power(np.fft.fft(rows * np.hanning(BINS))).mean(axis=0)))
         levels = decibels(np.array(columns).T / (np.max(columns) + 1e-30))
-        extent = (0, len(content) / rate_hz, -rate_hz / 2e3, rate_hz / 2e3)
+        centres_hz = {capture.band.centre_hz for capture in content.captures}
+        centre_hz = centres_hz.pop() if len(centres_hz) == 1 else None  # one axis cannot hold several tunings
+        unit_hz, label = (1e6, "Frequency (MHz)") if centre_hz else (1e3, "Offset (kHz)")
+        low, high = (((centre_hz or 0) + side * rate_hz / 2) / unit_hz for side in (-1, 1))
+        extent = (0, len(content) / rate_hz, low, high)
         axes.imshow(levels, aspect="auto", origin="lower", extent=extent, vmin=np.median(levels) - 3)
-        own = [burst for burst in bursts if burst["file"] == str(path)]
-        spans = [(burst["start"] / rate_hz, burst["length"] / rate_hz) for burst in own]
-        axes.broken_barh(spans, (0.97 * extent[2], 1.94 * extent[3]), facecolor="none", edgecolor="red")
-        axes.set(title=f"{plain(path.name)}: {len(own)} bursts", xlabel="Time (s)", ylabel="Offset (kHz)")
+        found = [burst for burst in bursts if burst["file"] == readable(path)]
+        for burst in found:
+            middle, height = (centre_hz or 0) + burst["carrier_offset_hz"], burst["bandwidth_hz"] or rate_hz
+            corner = burst["start"] / rate_hz, (middle - height / 2) / unit_hz
+            width = len(content) - burst["start"] if burst["lasting"] else burst["length"]
+            axes.add_patch(Rectangle(corner, width / rate_hz, height / unit_hz, fill=False, edgecolor="red"))
+        axes.ticklabel_format(useOffset=False)
+        axes.set(title=f"{plain(readable(path.name))}: {len(found)} bursts", xlabel="Time (s)", ylabel=label)
     save(figure, out)
 
 

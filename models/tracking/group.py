@@ -2,17 +2,27 @@
 
 from collections import deque
 from dataclasses import dataclass, field
+from math import inf, isfinite
 from typing import Any, Literal
 
 import numpy as np
 
 from ...signals.arrays import Float32Array
+from ..decisions import LiveDecision
 
 KEPT_FEATURES = 64
 EVIDENCE = 8  # a pending group is judged on this many of its latest bursts
 MAX_SOURCES = 16
+CHANNEL_HZ = 30e3  # what a resonator moves between a room and a freezer
+_MEANS = {
+    "carrier_offset_hz": 2,
+    "frequency_hz": 2,
+    "bandwidth_hz": 1,
+    "duration_s": 9,
+    "snr_db": 2,
+}  # and their digits
 
-State = Literal["pending", "alerting", "dismissed", "shifted"]
+State = Literal["pending", "alerting", "dismissed", "shifted", "background"]
 
 
 @dataclass(eq=False)
@@ -24,12 +34,17 @@ class Group:
     bursts: int = 0
     sources: list[str] = field(default_factory=list)
     carrier_offset_hz: float | None = None
+    frequency_hz: float | None = None
+    bandwidth_hz: float | None = None
+    duration_s: float | None = None
+    lasting: bool = False
     snr_db: float | None = None
     nearest_id: str | None = None
     modulation: str | None = None
     symbol_rate: float | None = None
     symbol_rate_hz: float | None = None
     described: bool = False  # the three above are final
+    background: bool = False  # first heard during the baseline, so it never alerts
     model: str = ""  # the key of the one that measured the features
     features: deque[Float32Array] = field(default_factory=lambda: deque(maxlen=KEPT_FEATURES))
     # For each of its latest bursts, the burst's place among all that the tracker has seen.
@@ -37,6 +52,28 @@ class Group:
 
     def facts(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("features", "turns")}
+
+    def note(self, decision: LiveDecision, duration_s: float, now: float) -> None:
+        """Count a burst, and move the running means of the description."""
+        self.bursts, self.last_seen = self.bursts + 1, max(self.last_seen, now)
+        self.nearest_id, self.lasting = decision.nearest_id, decision.lasting
+        self.note_source(decision.source)
+        for name, digits in _MEANS.items():
+            if (value := duration_s if name == "duration_s" else getattr(decision, name)) is not None and isfinite(
+                value
+            ):
+                mean = value if (mean := getattr(self, name)) is None else mean
+                setattr(self, name, round(mean + (value - mean) / min(self.bursts, KEPT_FEATURES), digits))
+
+    @property
+    def channel_hz(self) -> float:
+        """How far from its carrier one of its bursts may be. Bursts that users cut have no bandwidth to go by."""
+        return max(CHANNEL_HZ, self.bandwidth_hz / 2) if self.bandwidth_hz else inf
+
+    def apart_hz(self, frequency_hz: float | None, offset_hz: float | None) -> float:
+        if frequency_hz and self.frequency_hz:
+            return abs(frequency_hz - self.frequency_hz)
+        return abs((offset_hz or 0) - (self.carrier_offset_hz or 0))
 
     def note_source(self, source: str) -> None:
         if source not in self.sources and len(self.sources) < MAX_SOURCES:

@@ -6,18 +6,20 @@ import numpy as np
 
 from ...signals.arrays import BoolArray, Float32Array, power
 from ...signals.detection.burst import Burst
+from ...signals.tuner import Band
 
 SEGMENTS = 16
+MAX_SAMPLES = 1 << 15  # every sensor passes on at least so many, whatever its baseband
 WIDTH = 2 * SEGMENTS + 1
 LEAST_CORRELATION = 0.7
 
 
-def outlines(bursts: Sequence[Burst], snr_db: Sequence[float | None]) -> Float32Array:
+def outlines(bursts: Sequence[Burst], band: Band, snr_db: Sequence[float | None]) -> Float32Array:
     """Each segment's power and frequency against the burst's own, and the squared error that noise gives them.
 
-    Level, carrier and phase, which differ between receivers, drop out. Shape: (bursts, WIDTH).
+    Level, carrier, phase and rate, which differ between receivers, drop out. Shape: (bursts, WIDTH).
     """
-    bodies = [burst.body for burst in bursts]
+    bodies = [burst.at_rate(band.rate_hz).body[:MAX_SAMPLES] for burst in bursts]
     lengths = np.array([len(body) for body in bodies])
     samples = np.concatenate([*bodies, np.zeros(2, np.complex64)])
     edges = (np.cumsum(lengths) - lengths)[:, None] + lengths[:, None] * np.arange(SEGMENTS + 1) // SEGMENTS

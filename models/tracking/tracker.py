@@ -1,13 +1,14 @@
 """Grouping unknown bursts, and deciding when a group is a stranger."""
 
 from collections import deque
+from math import nan
 
 import numpy as np
 
 from ...signals.arrays import Float32Array, FloatArray
 from ..decisions import LiveDecision
 from ..scoring.gallery import MAX_WIDTH, Gallery, combine
-from .group import EVIDENCE, KEPT_FEATURES, Group
+from .group import EVIDENCE, Group
 
 MAX_PENDING = 256
 MAX_ESTABLISHED = 1024  # beyond this, new groups stay pending until some are named or dismissed
@@ -53,24 +54,17 @@ class Tracker:
         self._turn += 1
         self._accepted.setdefault(emitter_id, deque(maxlen=4 * EVIDENCE)).append(self._turn)
 
-    def observe(self, gallery: Gallery, features: Float32Array, decision: LiveDecision, now: float) -> Group:
+    def observe(
+        self, gallery: Gallery, features: Float32Array, decision: LiveDecision, now: float, duration_s: float = nan
+    ) -> Group:
         """Place one unknown burst. Shape of `features`: (features,)."""
         self._turn += 1
         if self._projected_with is not gallery.transform:
             self._index(gallery)
-        group = self._match(gallery, features, decision.outlier_score or 0.0) or self._found(gallery, now)
-        group.bursts, group.last_seen, group.nearest_id = (
-            group.bursts + 1,
-            max(group.last_seen, now),
-            decision.nearest_id,
-        )
+        group = self._match(gallery, features, decision) or self._found(gallery, now)
+        group.note(decision, duration_s, now)
         group.features.append(features.copy())
         group.turns.append(self._turn)
-        group.note_source(decision.source)
-        for name in ("carrier_offset_hz", "snr_db"):
-            if (value := getattr(decision, name)) is not None:
-                mean = getattr(group, name) or 0.0
-                setattr(group, name, round(mean + (value - mean) / min(group.bursts, KEPT_FEATURES), 2))
         row = self._rows.index(group)
         self._points[row], self._weights[row] = _place(gallery, group)
         self.changed.add(group.id)
@@ -101,6 +95,11 @@ class Tracker:
             del self._rows[row]
             self._points, self._weights = np.delete(self._points, row, axis=0), np.delete(self._weights, row, axis=0)
 
+    def new_group(self, now: float, model: str = "") -> Group:
+        """With the next id, and not yet among `groups`."""
+        self.next_id += 1
+        return Group(self.next_id - 1, now, now, model=model)
+
     def _index(self, gallery: Gallery) -> None:
         self._rows, self._projected_with = [g for g in self.groups.values() if g.features], gallery.transform
         self._points = np.zeros((len(self._rows), gallery.transform.shape[1]), np.float32)
@@ -111,15 +110,15 @@ class Tracker:
     def _scores(self, gallery: Gallery, point: Float32Array, others: Float32Array) -> FloatArray:
         return combine(gallery.squared_distances(point[None], others))[0] / gallery.threshold
 
-    def _match(self, gallery: Gallery, features: Float32Array, score: float) -> Group | None:
+    def _match(self, gallery: Gallery, features: Float32Array, decision: LiveDecision) -> Group | None:
         if not self._rows:
             return None
         squares = gallery.squares_to(features[None], self._points)
         scores = combine(squares * self._weights.T[:, None])[0] / gallery.threshold
         pending = np.array([group.state == "pending" for group in self._rows])
-        out = score / gallery.threshold
+        out = (decision.outlier_score or 0.0) / gallery.threshold
         reach = np.where(pending, max(JOIN, out * np.interp(out, *RELATIVE_JOIN)), JOIN)
-        close = np.flatnonzero(scores <= reach).tolist()
+        close = [row for row in np.flatnonzero(scores <= reach).tolist() if _same_channel(self._rows[row], decision)]
         # A lone burst's group has a wide reach, and must not lure bursts from one that is gathering evidence.
         best = min(close, key=lambda row: scores[row] + 0.5 / len(self._rows[row].features), default=None)
         return None if best is None else self._rows[best]
@@ -129,8 +128,8 @@ class Tracker:
         if len(pending) >= MAX_PENDING:
             # Each burst buys a group a longer stay, so a slow stranger can outlast a run of one-off outliers.
             self.remove(min(pending, key=lambda g: (g.turns[-1] if g.turns else 0) + 2000 * min(g.bursts, EVIDENCE)))
-        group = self.groups[self.next_id] = Group(self.next_id, now, now, model=self._model)
-        self.next_id += 1
+        group = self.new_group(now, self._model)
+        self.groups[group.id] = group
         self._rows.append(group)
         self._points = np.vstack([self._points, np.zeros((1, gallery.transform.shape[1]), np.float32)])
         self._weights = np.vstack([self._weights, np.ones(len(gallery.blocks) - 1)])
@@ -143,10 +142,10 @@ class Tracker:
         if gallery.ids and not _stands_apart(to_known.min(), group, self._accepted.get(closest, ())):
             return group
         established = [row for row, other in enumerate(self._rows) if other.state != "pending"]
-        if established:
-            squares = gallery.squared_distances(point[None], self._points[established])
-            to_others = combine(squares * self._weights[established].T[:, None])[0] / gallery.threshold
-            other = self._rows[established[int(to_others.argmin())]]
+        if near := [row for row in established if _same_channel(self._rows[row], group)]:
+            squares = gallery.squared_distances(point[None], self._points[near])
+            to_others = combine(squares * self._weights[near].T[:, None])[0] / gallery.threshold
+            other = self._rows[near[int(to_others.argmin())]]
             scatter = max(np.median(combine(_steps(gallery, each))) for each in (group, other)) / gallery.threshold
             if to_others.min() < max(MERGE, min(RELATIVE_MERGE * min(to_known, default=0), SCATTERED_MERGE * scatter)):
                 other.bursts, other.last_seen = other.bursts + group.bursts, max(other.last_seen, group.last_seen)
@@ -180,6 +179,11 @@ class Tracker:
             if min(matched.any(axis=0).sum(), matched.any(axis=1).sum()) >= needed:
                 return True
         return False
+
+
+def _same_channel(group: Group, other: Group | LiveDecision) -> bool:
+    """Scores grow only with the logarithm of a distance, so far from all known emitters they blur channels."""
+    return group.apart_hz(other.frequency_hz, other.carrier_offset_hz) <= group.channel_hz
 
 
 def _place(gallery: Gallery, group: Group) -> tuple[Float32Array, FloatArray]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from ...signals.arrays import Float32Array, IntArray
+from ...signals.detection.burst import Burst
 from ..decisions import LiveDecision
 from .outlines import WIDTH, alike
 from .receptions import Reception
@@ -27,6 +28,7 @@ DESCRIPTION = np.dtype([*_FACTS, ("outline", "<f2", WIDTH)])
 def match(
     receptions: Sequence[Reception],
     outlines: Float32Array,
+    rate_hz: float | None,
     described_between: Callable[[float, float], np.ndarray],
     decision_of: Callable[[int], LiveDecision | None],
 ) -> np.ndarray:
@@ -34,7 +36,7 @@ def match(
 
     The two functions look up those of earlier calls. Returns the descriptions, which are to be kept for later calls.
     """
-    new, decisions = _described(receptions, outlines), {each.decision.id: each.decision for each in receptions}
+    new, decisions = _described(receptions, outlines, rate_hz), {each.decision.id: each.decision for each in receptions}
     for start, stop in _close_in_time(new["began"]):
         low, high = new["began"][start] - 2 * SAME_TIME_S, new["began"][stop - 1] + 2 * SAME_TIME_S
         near = np.concatenate([described_between(low, high), new[np.searchsorted(new["began"], low) : stop]])
@@ -48,10 +50,20 @@ def match(
     return new
 
 
-def _described(receptions: Sequence[Reception], outlines: Float32Array) -> np.ndarray:
+def _length(burst: Burst, rate_hz: float | None) -> float:
+    return burst.duration_s * rate_hz if rate_hz and burst.band.rate_hz else burst.extent
+
+
+def _described(receptions: Sequence[Reception], outlines: Float32Array, rate_hz: float | None) -> np.ndarray:
     facts = [
         (
-            *(decision.id, decision.id, reception.burst.began_at, reception.burst.extent, RANKS[decision.decision]),
+            *(
+                decision.id,
+                decision.id,
+                reception.burst.began_at,
+                _length(reception.burst, rate_hz),
+                RANKS[decision.decision],
+            ),
             *(zlib.crc32((text or "").encode()) for text in (decision.source, decision.nearest, decision.claimed_id)),
         )
         for reception in receptions

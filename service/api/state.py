@@ -105,6 +105,12 @@ def model_routes(service: Service) -> APIRouter:
         """The model with this service's gallery."""
         return download(service.bundle().to_bytes(), "emitterwatch.bundle")
 
+    @router.post("/baseline/end")
+    async def end_baseline() -> Json:
+        """From now on every new group alerts, wherever in the band it is."""
+        service.end_baseline()
+        return Json(service.model())
+
     @router.get("/emitters")
     async def emitters() -> Json:
         """The known emitters, the `inactive` ones that do not fit this model, and the `removed` ones."""

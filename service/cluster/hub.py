@@ -129,7 +129,8 @@ class Hub:
             self._history.number(receptions := [receptions[index] for index in order.tolist()])
             # Against the store, so that a copy that comes late, after an outage or a restart, is matched too.
             table, stored = self._store.receptions, self._store.decisions.get
-            save_matches = partial(table.add, match(receptions, np.concatenate(outlines)[order], table.between, stored))
+            outlines, rate_hz = np.concatenate(outlines)[order], pipeline.windowing.band.rate_hz
+            save_matches = partial(table.add, match(receptions, outlines, rate_hz, table.between, stored))
             self._unsaved = self._history.enter(receptions, pipeline.gallery, save_matches, self._deduplicator.save)
             await self._save()
 

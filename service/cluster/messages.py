@@ -74,6 +74,7 @@ def unpack_bursts(body: bytes) -> Bursts:
     batch, windows = message.batch, message.batch.windows
     agree = (windows.counts > 0).tolist() == [reason is None for reason in windows.reasons]
     _require(agree and len(batch.bursts) == len(windows.counts) > 0 and windows.counts.sum() == len(windows.samples))
+    _require(len(windows.centres) in (0, len(batch.bursts)))
     return message
 
 

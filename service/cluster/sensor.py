@@ -9,7 +9,7 @@ import socket
 from pathlib import Path
 from typing import Any
 
-from msgspec import json
+from msgspec import json, structs
 from nats.aio.client import Client
 
 from ...models.batch import Batch, Windowing
@@ -49,7 +49,7 @@ def _own_name(folder: Path) -> str:
 
 class Sensor:
     def __init__(self, settings: SensorSettings) -> None:
-        self._prefix, self._broker = settings.nats_prefix, Broker(settings)
+        self._prefix, self._broker, self._limits_hz = settings.nats_prefix, Broker(settings), settings.band
         urls = [SourceUrl.parse(text) for text in settings.sources]
         names = unique_names(urls)
         self._uplink = Uplink(_open_backlog(settings, repr((self._broker.address, self._prefix, names))))
@@ -84,7 +84,7 @@ class Sensor:
         await self._assigned.wait()
         assert self._windowing
         for url in self._urls.values():
-            url.check(self._windowing.watch)
+            url.check(self._limited(self._windowing).watch)
         async with asyncio.TaskGroup() as group:
             for supervisor in self._supervisors:
                 group.create_task(supervisor.run())
@@ -96,10 +96,14 @@ class Sensor:
             while not self._uplink.backlog.roomy:
                 await asyncio.sleep(GATHER_S)
 
+    def _limited(self, windowing: Windowing) -> Windowing:
+        """This sensor's own band overrules the service's."""
+        return structs.replace(windowing, limits_hz=self._limits_hz or windowing.limits_hz)
+
     def _assign(self, windowing: Windowing) -> None:
         self._windowing = windowing
         for supervisor in self._supervisors:
-            supervisor.use(windowing)
+            supervisor.use(self._limited(windowing))
         self._assigned.set()
 
     async def _session(self, client: Client) -> None:

@@ -104,7 +104,9 @@ class Worker:
     async def _handle(self, models: ModelStore, decisions: Queue, bodies: Sequence[bytes]) -> None:
         async def decide(message: Bursts) -> None:
             decided = await pipeline.decide(message.batch)
-            pictures = outlines(decided.bursts, [decision.snr_db for decision in decided.decisions])
+            pictures = outlines(
+                decided.bursts, pipeline.windowing.band, [decision.snr_db for decision in decided.decisions]
+            )
             await decisions.publish(pack(Decisions(message.envelope, _with_evidence_only(decided), pictures)))
 
         async with self._turn:

@@ -117,8 +117,9 @@ class Reader:
         return min(PAUSE_S * (self.band.rate_hz or 1), burst.length)
 
     def _marked(self, bursts: list[Burst]) -> list[Burst]:
-        if bursts and self._after_break and bursts[0].start <= self._segment_start + self._reach(bursts[0]):
-            bursts[0].flaw = CUT_SHORT
+        for burst in bursts if self._after_break else ():
+            if burst.start <= self._segment_start + self._reach(burst):
+                burst.flaw = CUT_SHORT
         for burst in bursts if self._meter and self._meter.complaint else ():
             burst.flaw = WRONG_RATE
         return bursts

@@ -5,7 +5,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from msgspec import json
@@ -47,7 +47,7 @@ class SourceSupervisor:
 
     def use(self, windowing: Windowing) -> None:
         old, self._windowing = self._windowing, windowing
-        if self._child and old and (old.band, old.profile.reads_ids) != (windowing.band, windowing.profile.reads_ids):
+        if self._child and old and replace(old.watch, channel=0) != replace(windowing.watch, channel=0):
             self._child.kill()  # the next one opens the source afresh
         elif self._child:
             self._child.send(windowing)
@@ -92,7 +92,12 @@ class SourceSupervisor:
             if isinstance(message, Report):
                 self._update(message.status)
                 if message.waterfall and self._events:
-                    rows = {"source": self.name, "rate_hz": self._status.rate_hz, "rows": message.waterfall}
+                    rows = {
+                        "source": self.name,
+                        "rate_hz": self._status.rate_hz,
+                        "centre_hz": self._status.centre_hz,
+                        "rows": message.waterfall,
+                    }
                     self._events.publish("waterfall", map(json.encode, [rows]))
                 continue
             self._received += len(message.bursts)

@@ -87,7 +87,7 @@ class Outbox:
 class Ingest:
     def __init__(self, parent: Parent) -> None:
         url, self._windowing = SourceUrl.parse(parent.receive(decoder(str))), parent.receive(decoder(Windowing))
-        self._outbox = Outbox(parent, url.lossless)
+        self._outbox, self._lossless = Outbox(parent, url.lossless), url.lossless
         self._reader = Reader(url, self._windowing.watch)
         self._reader.tap = self._draw
         self._waterfall = Waterfall()
@@ -109,9 +109,10 @@ class Ingest:
             found_at = time.time()
             for batch in self._windowed(found, windowing):
                 for burst in batch.bursts:
-                    # In order, however fast a file plays, unless the clock has stepped back.
-                    began_at = min(max(began_at, self._reader.time_of(burst.start)), found_at)
-                    burst.began_at, burst.found_at = began_at, found_at
+                    # A file's bursts stay in order, however fast it plays.
+                    earliest = min(began_at, found_at) if self._lossless else 0
+                    began_at = burst.began_at = max(earliest, self._reader.time_of(burst.start))
+                    burst.found_at = found_at
                 status.counts["dropped"] += self._outbox.put(windowing.trimmed(batch))
             if time.monotonic() >= report_at:
                 self._outbox.report(Report(deepcopy(status), self._waterfall.take()))

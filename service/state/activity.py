@@ -33,7 +33,7 @@ class Activities:
 
     def save(self) -> None:
         """Call inside a transaction."""
-        if self._unsaved or (self._all and self.uptime() > self._saved_uptime + SAVE_UPTIME_S):
+        if self._unsaved or self.uptime() > self._saved_uptime + SAVE_UPTIME_S:
             self._saved_uptime = self.uptime()
             self._store.state.save_activity(self._unsaved)
             self._store.state.save_numbers(uptime=self._saved_uptime)

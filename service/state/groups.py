@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from ...models.decisions import LiveDecision
 from ...models.scoring.gallery import CARRIER, Gallery
+from ...models.tracking.descriptions import most_alike
 from ...models.tracking.group import EVIDENCE, KEPT_FEATURES, Group
-from ...models.tracking.tracker import Tracker
+from ...models.tracking.receptions import Reception
+from ...models.tracking.tracker import MAX_ESTABLISHED, MAX_PENDING, MIN_BURSTS, Tracker
 from ...signals.arrays import Float32Array
 from ...signals.detection.burst import Burst
 from ..pipeline import Pipeline
@@ -21,19 +23,21 @@ MAX_UNSAVED_EXAMPLES = 64
 
 
 class Groups:
-    """A group whose examples do not fit the running model is inactive: it is kept as it is, for a model that fits."""
+    """A group whose bursts the running model cannot measure is followed by its description, and keeps what features it
+    has for a model that can.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._tracker = Tracker(next_id=int(store.state.number("next_group", 1)))
-        self._inactive = {group.id: group for group in store.state.groups()}
+        self._unmeasured = {group.id: group for group in store.state.groups()}
         self._unsaved_examples: list[tuple[int, Burst]] = []
 
     def all(self) -> list[Group]:
-        return [*self._inactive.values(), *self._tracker.groups.values()]
+        return [*self._unmeasured.values(), *self._tracker.groups.values()]
 
     def get(self, group_id: int) -> Group | None:
-        return self._tracker.groups.get(group_id) or self._inactive.get(group_id)
+        return self._tracker.groups.get(group_id) or self._unmeasured.get(group_id)
 
     def find(self, group_id: int) -> Group:
         if not (group := self.get(group_id)):
@@ -53,12 +57,37 @@ class Groups:
         """Whether another sensor's reception of an unknown burst belongs in the group of the `first`."""
         return self._tracker.note_copy(gallery, features, decision, first.group)
 
-    def note_unknown(
-        self, gallery: Gallery, features: Float32Array, decision: LiveDecision, burst: Burst, now: float
-    ) -> Group:
-        group = self._tracker.observe(gallery, features, decision, now)
+    def note_unknown(self, gallery: Gallery, reception: Reception, now: float, background: bool) -> Group:
+        """A group that this burst founds never alerts if it is `background`."""
+        burst, decision, features = reception.burst, reception.decision, reception.features
+        if features is None:
+            group = self._note_unmeasured(reception, now)
+        else:
+            group = self._tracker.observe(gallery, features, decision, now, burst.duration_s)
+        group.background |= background and group.bursts == 1
+        group.state = "background" if group.background and group.state == "alerting" else group.state
         decision.group = group.id
         self._unsaved_examples.append((group.id, burst))
+        return group
+
+    def _note_unmeasured(self, reception: Reception, now: float) -> Group:
+        groups = self._unmeasured
+        if not (group := most_alike(groups.values(), reception.burst)):
+            if len(pending := [other for other in groups.values() if other.state == "pending"]) >= MAX_PENDING:
+                self.note_changed(groups.pop(min(pending, key=lambda other: (other.bursts, other.last_seen)).id))
+            group = self._tracker.new_group(now)
+            groups[group.id] = group
+        if reception.copy_of and reception.copy_of.group == group.id:
+            group.note_source(reception.decision.source)
+        else:
+            group.note(reception.decision, reception.burst.duration_s, now)
+        if group.state == "pending" and (group.lasting or group.bursts >= MIN_BURSTS):
+            group.state = (
+                "alerting"
+                if sum(other.state != "pending" for other in groups.values()) < MAX_ESTABLISHED
+                else "pending"
+            )
+        self.note_changed(group)
         return group
 
     def note_changed(self, group: Group) -> None:
@@ -107,7 +136,9 @@ class Groups:
 
     def require_active(self, group: Group) -> None:
         if not self.is_active(group):
-            raise ConflictError("this group's bursts do not fit the running model; name it under the one that heard it")
+            raise ConflictError(
+                "the running model cannot fingerprint this group's bursts; dismiss it, or serve a bundle for its kind"
+            )
 
     def hand_over(self, group: Group, owner: str) -> None:
         """End a group, and leave its examples to an emitter. Call inside a transaction."""
@@ -138,7 +169,7 @@ class Groups:
             for group in self.all():
                 if group.id in measured:
                     self._store.state.save_group(replace(group, **updates(group)))
-                elif group.model != model and group.state == "pending":
+                elif group.model not in (model, "") and group.state == "pending":
                     self._delete(group.id)
             self._store.after_commit(moved)
 
@@ -147,6 +178,6 @@ class Groups:
                 group.turns.clear()
                 vars(group).update(updates(group) if group.id in measured else {})
             self._tracker = Tracker([group for group in groups if group.model == model], self._tracker.next_id, model)
-            self._inactive = {g.id: g for g in groups if g.model != model and g.state != "pending"}
+            self._unmeasured = {g.id: g for g in groups if g.model != model and (g.state != "pending" or not g.model)}
 
         return move

@@ -20,6 +20,7 @@ from ..runtime.errors import StoreError
 from ..store.database import Store
 from ..store.decisions import RECORD
 from .activity import Activities
+from .baseline import Baseline
 from .enrolment import Enrolment
 from .groups import Groups
 
@@ -48,7 +49,7 @@ class History:
         self._metrics, self._events = metrics, events
         self._next_id = store.decisions.last_id() + 1
         self._follower, self._identities = Follower(), Identities()
-        self._shifted_at = -SHIFT_S
+        self._shifted_at, self._baseline = -SHIFT_S, Baseline(store)
         self.store_failing = False
 
     def number(self, receptions: Sequence[Reception]) -> None:
@@ -63,8 +64,8 @@ class History:
         stamps = {seconds: utc(seconds) for seconds in set(times)}
         for reception, decision, seconds in zip(receptions, decisions, times, strict=True):
             decision.time = stamps[seconds]
-            if reception.features is not None and decision.decision != "undecided":
-                self._track(gallery, reception, reception.features, min(seconds, clock), uptime)
+            if decision.decision != "undecided":
+                self._track(gallery, reception, min(seconds, clock), uptime)
             self._relabel(decision)  # it may have been decided before a rename
         texts = list(map(json.encode, decisions))
         news = (text for text, each in zip(texts, receptions, strict=True) if each.news or each.decision.mismatch)
@@ -114,6 +115,12 @@ class History:
     def drifted(self, gallery: Gallery) -> dict[str, Template]:
         return self._follower.moved(gallery, self._activities.uptime())
 
+    def baseline_left_s(self) -> float:
+        return self._baseline.left_s(self._activities.uptime())
+
+    def end_baseline(self) -> None:
+        self._baseline.end()
+
     def receiver_shifted(self) -> bool:
         return self._activities.uptime() - self._shifted_at < SHIFT_S
 
@@ -128,19 +135,19 @@ class History:
             decision.nearest, decision.emitter = name, decision.emitter and name
         return decision
 
-    def _track(
-        self, gallery: Gallery, reception: Reception, features: Float32Array, seen: float, uptime: float
-    ) -> None:
-        decision, first = reception.decision, reception.copy_of
+    def _track(self, gallery: Gallery, reception: Reception, seen: float, uptime: float) -> None:
+        decision, features, first = reception.decision, reception.features, reception.copy_of
         if decision.claimed_id:
-            self._check_identity(gallery, decision, decision.claimed_id, features, uptime)
+            if features is not None:
+                self._check_identity(gallery, decision, decision.claimed_id, features, uptime)
         elif decision.emitter_id:
             if not first:
                 self._groups.note_known(decision.emitter_id)
-                self._follower.observe(decision.emitter_id, features, uptime)
                 self._activities.note(decision.emitter_id, seen, uptime)
-        elif not (first and self._groups.note_copy(gallery, features, decision, first)):
-            group = self._groups.note_unknown(gallery, features, decision, reception.burst, seen)
+                if features is not None:  # which it lacks if a replaced model decided it
+                    self._follower.observe(decision.emitter_id, features, uptime)
+        elif not (first and features is not None and self._groups.note_copy(gallery, features, decision, first)):
+            group = self._groups.note_unknown(gallery, reception, seen, self._baseline.covers(decision, uptime))
             self._shifted_at = uptime if group.state == "shifted" else self._shifted_at
 
     def _check_identity(

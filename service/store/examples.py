@@ -1,6 +1,6 @@
 """Example bursts of groups and of enrolled emitters, each with its band."""
 
-from math import nan
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +9,15 @@ from ...signals.tuner import Band
 from .connection import Connection
 
 MAX_BYTES = 1 << 30  # beyond this, groups make room for one another
+# Fields of a burst that have columns of their own, which are NULL where nothing was measured.
+_MEASURED: dict[str, Any] = {
+    "snr_db": float,
+    "carrier": float,
+    "precut": bool,
+    "shift_hz": float,
+    "bandwidth_hz": float,
+    "lasting": bool,
+}
 _BEST_STOCKED = """SELECT owner, count(*) FROM examples WHERE owner BETWEEN 'group:' AND 'group;'
     GROUP BY owner ORDER BY count(*) DESC LIMIT 1"""
 
@@ -33,9 +42,9 @@ class ExampleTable:
         """Keep the owner's latest `most`. Examples that are not `vital` may take only half the space."""
         if not vital and self._bytes > MAX_BYTES / 2:
             return
-        where = (burst.lead, burst.extent, burst.samples.tobytes(), burst.band.rate_hz, burst.band.centre_hz)
-        row = (owner, *where, burst.snr_db, burst.carrier, burst.precut)
-        self._db.rows("INSERT INTO examples VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        row = (owner, burst.lead, burst.extent, burst.samples.tobytes(), burst.band.rate_hz, burst.band.centre_hz)
+        row += tuple(getattr(burst, name) for name in _MEASURED)
+        self._db.rows(f"INSERT INTO examples VALUES (NULL{', ?' * len(row)})", *row)
         self._grow(burst.samples.nbytes)
         self.delete(owner, keep=most)
         while self._bytes > MAX_BYTES and (richest := self._db.rows(_BEST_STOCKED)) and richest[0][1] > 1:
@@ -51,21 +60,14 @@ class ExampleTable:
 
     def latest(self, owner: str, most: int = -1) -> list[Burst]:
         """The latest `most`, oldest first."""
-        columns = "samples, rate_hz, centre_hz, lead, length, snr_db, carrier, precut"
+        columns = f"samples, rate_hz, centre_hz, lead, length, {', '.join(_MEASURED)}"
         rows = self._db.rows(f"SELECT {columns} FROM examples WHERE owner = ? ORDER BY id DESC LIMIT ?", owner, most)
         return [
-            Burst(
-                start=0,
-                length=length,
-                samples=np.frombuffer(samples, np.complex64),
-                band=Band(rate_hz, centre_hz),
-                lead=lead,
-                extent=length,
-                snr_db=nan if snr_db is None else snr_db,
-                carrier=nan if carrier is None else carrier,
-                precut=bool(precut),
-            )
-            for samples, rate_hz, centre_hz, lead, length, snr_db, carrier, precut in reversed(rows)
+            Burst(0, length, np.frombuffer(samples, np.complex64), Band(rate_hz, centre_hz), lead, length, **measured)
+            for samples, rate_hz, centre_hz, lead, length, *values in reversed(rows)
+            for measured in [
+                {k: kind(v) for (k, kind), v in zip(_MEASURED.items(), values, strict=True) if v is not None}
+            ]
         ]
 
     def _grow(self, size: float) -> None:

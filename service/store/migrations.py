@@ -29,6 +29,9 @@ ALTER TABLE examples ADD COLUMN centre_hz REAL;
 ALTER TABLE examples ADD COLUMN snr_db REAL;
 ALTER TABLE examples ADD COLUMN carrier REAL;
 ALTER TABLE examples ADD COLUMN precut INTEGER;
+ALTER TABLE examples ADD COLUMN shift_hz REAL;
+ALTER TABLE examples ADD COLUMN bandwidth_hz REAL;
+ALTER TABLE examples ADD COLUMN lasting INTEGER;
 """
 
 log = logging.getLogger(__name__)
@@ -70,6 +73,8 @@ def _give_emitters_ids(db: Connection) -> None:
         facts |= {"nearest_id": ids.get(facts.pop("nearest")), "model": bundle.windowing.key if rows else ""}
         db.rows("UPDATE groups SET facts = ? WHERE id = ?", json.encode(facts), key)
     state.save_activity(_relabel_history(db, emitters, ids, bundle.gallery.version))
+    if not bundle.profile.reads_ids:  # which still watches only its own band
+        state.save_numbers(watched_hz=bundle.band.rate_hz or 0)
     state.save_numbers(gallery_version=gallery.version, renamed_at=db.one("SELECT max(id) FROM decisions") or 0)
 
 

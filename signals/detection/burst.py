@@ -40,6 +40,10 @@ class Burst(Struct, array_like=True, gc=False):
         return self.samples[self.lead : self.lead + self.extent]
 
     @property
+    def duration_s(self) -> float:
+        return self.extent / (self.band.rate_hz or nan)
+
+    @property
     def offset_hz(self) -> float:
         """The carrier, from the centre that `shift_hz` is measured from."""
         return self.shift_hz + self.carrier * (self.band.rate_hz or nan)

@@ -58,7 +58,7 @@ def test_outlines_match_across_receivers_but_not_across_payloads(name):
     def heard(gain, carrier, snr_db, late):
         turn, noise = np.exp(2j * np.pi * carrier * np.arange(2000)), 10 ** (-snr_db / 20)
         copies = [(gain * (own * turn + noise * complex_noise(rng, (2000,))))[late:].astype("c8") for own in packets]
-        return outlines(list(map(burst, copies)), [snr_db] * len(copies))
+        return outlines(list(map(burst, copies)), Band(250e3), [snr_db] * len(copies))
 
     matches = alike(heard(1, 0.01, 25, 0), heard(0.01j, -0.05, 15, 2))
     assert matches.diagonal().mean() >= 0.98

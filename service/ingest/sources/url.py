@@ -19,7 +19,7 @@ _SCHEMES: dict[str, tuple[str, set[str] | None]] = {
     "zmq+tcp": ("zeromq", {"socket", "format", "key", "tags", "pdu", "swap_iq"}),
     "rtltcp": ("rtltcp", {"gain", "ppm", "bias_tee"}),
     "file": ("replay", {"format", "realtime", "loop"}),
-    "sim": ("scene", {"preset", "known", "strangers", "stranger_after", "every", "seed", "emitter_seed"}),
+    "sim": ("scene", {"preset", "known", "strangers", "stranger_after", "every", "seed", "emitter_seed", "busy"}),
 }
 _FLAGS = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 MAX_NAME = 64
