@@ -31,7 +31,7 @@ COLUMNS = ("auroc", "missed_at_5_percent", "false_unknown_rate", "nearest_accura
 
 
 def measure(name, index, method, run, options):
-    training, test = task(name, index, options.dev)
+    training, test = task(name, index, options.dev, whole_band=method != "default")
     recipe = Recipe(options.width, options.epochs or EPOCHS[name])
     if method not in RIVALS:
         trained = train(training, run, paper=recipe if method == "psgrnn" else None)

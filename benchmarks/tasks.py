@@ -36,13 +36,13 @@ def ble(partition, dev):
     return data.take(~late).only(known), data.take(late)
 
 
-def sl109h(partition, dev):
+def sl109h(partition, dev, whole_band=False):
     """Three known sensors and two strangers. The first nine captures train and the last five test."""
     names = sorted({piece.emitter for piece in pieces("sl109h")})
     known = list(combinations(names, 3))[partition]
     captures = {name: [piece for piece in pieces("sl109h") if piece.emitter == name] for name in names}
     split, end = (7, 9) if dev else (9, 14)
-    train = build_dataset([piece for name in known for piece in captures[name][:split]])
+    train = build_dataset([piece for name in known for piece in captures[name][:split]], whole_band=whole_band)
     later = [piece for name in names for piece in captures[name][split if name in known or not dev else 0 : end]]
     clean = [piece for piece in later if not any(stamp in piece.origin for stamp in COLLISIONS)]
     return train, build_dataset(clean, train.profile, train.band)
@@ -53,24 +53,28 @@ def carriers(data):
     samples = data.windows.samples
     steps = np.vecdot(samples[:, :-1], samples[:, 1:])
     owners = np.repeat(np.arange(len(data)), data.windows.counts)
-    return np.angle(np.bincount(owners, steps.real, len(data)) + 1j * np.bincount(owners, steps.imag, len(data))) / (
-        2 * np.pi
-    )
+    sums = np.bincount(owners, steps.real, len(data)) + 1j * np.bincount(owners, steps.imag, len(data))
+    return np.angle(sums) / (2 * np.pi) * data.profile.rate + data.windows.every_centre
 
 
 def moved_to(data, targets):
     """The same bursts on other carriers."""
+    if data.profile.channel < 1:  # the windows are about each burst's own carrier
+        return replace(
+            data, windows=replace(data.windows, centres=data.windows.every_centre + targets - carriers(data))
+        )
     shifts = np.repeat(targets - carriers(data), data.windows.counts)[:, None]
     samples = data.windows.samples * np.exp(2j * np.pi * shifts * np.arange(data.profile.window))
     return replace(data, windows=replace(data.windows, samples=samples.astype(np.complex64)))
 
 
-def task(name, index, dev=False):
+def task(name, index, dev=False, whole_band=False):
+    """PSGRNN and the rivals take the `whole_band`, since their networks read the carrier from the windows."""
     if name == "ble":
         return ble(index, dev)
     if name == "sl109h":
-        return sl109h(index, dev)
+        return sl109h(index, dev, whole_band)
     if name == "sl109h-any-carrier":
         rng = np.random.default_rng(index)
-        return tuple(moved_to(part, rng.uniform(-0.4, 0.4, len(part))) for part in sl109h(index, dev))
+        return tuple(moved_to(part, rng.uniform(-0.4, 0.4, len(part))) for part in sl109h(index, dev, whole_band))
     return simulated_task(name, seed=(900 if dev else 100) + index)

@@ -1,8 +1,9 @@
 """Commands that make, measure and extend models."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,9 +11,10 @@ from typer import Argument, Option
 
 from . import options as opt
 from .output import Progress, note, print_records
-from .reading import each_file, passing_over, tell
+from .reading import each_file, one_line, passing_over, tell
 
 if TYPE_CHECKING:
+    from ..signals.detection.burst import Burst
     from ..signals.formats.recording import CutBursts, Recording
 
 LISTED_STRAYS = 20
@@ -71,6 +73,7 @@ def train(
     width: Width = 0.25,
     epochs: Annotated[int | None, Option(min=1, help="[default: 30; for PSGRNN 150, and in its paper 1000]")] = None,
     device: opt.Device = opt.DeviceChoice.auto,
+    band: opt.Limits = None,
     format: opt.Format = None,
     rate: opt.Rate = None,
     freq: opt.Freq = None,
@@ -90,7 +93,7 @@ def train(
     selection = Selection(opt.names(emitters), opt.names(receivers), opt.names(days))
     with passing_over() as problems:
         pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, profile == "adsb", problems)
-        dataset = build_dataset(pieces, adsb=profile == "adsb", problems=problems)
+        dataset = build_dataset(pieces, None, None, profile == "adsb", problems, opt.limits(band), method == "psgrnn")
         tell(problems)  # now, while there is still time to stop and mend them
 
         from ..models.network.engines import choose_device
@@ -104,14 +107,20 @@ def train(
             run = Run(seed, choose_device(device.value), progress=progress.update)
             bundle, replaced = train_bundle(dataset, out, run, false_unknown_rate, paper, epochs, gallery)
         aside = bundle.training["set_aside"]
-        for stray in aside[:LISTED_STRAYS]:
-            note(f"set aside the burst at sample {stray['start']} of {stray['file']}: {stray['reason']}")
+        _note_set_aside([(stray["file"], stray["start"], stray["reason"]) for stray in aside])
         offered = {name for piece in pieces for name in piece.only or piece.names} | set(dataset.names)
         for name in sorted(offered - set(bundle.training["bursts"])):
             note(f"left out {name}: it has fewer than {MIN_BURSTS} usable bursts; see them with `emitterwatch detect`")
         _note_replaced(out, replaced)
         kept = sum(bundle.training["bursts"].values())
         note(f"wrote {out}: {len(bundle.gallery.names)} emitters from {kept} bursts, with {len(aside)} set aside")
+
+
+def _note_set_aside(bursts: Sequence[tuple[str, int, str]]) -> None:
+    for file, start, reason in bursts[:LISTED_STRAYS]:
+        note(one_line(f"set aside the burst at sample {start} of {file}: {reason}"))
+    if len(bursts) > LISTED_STRAYS:
+        note(f"and {len(bursts) - LISTED_STRAYS} more")
 
 
 def _note_replaced(out: Path, kept: Path | None) -> None:
@@ -127,6 +136,7 @@ def evaluate(
     receivers: opt.Receivers = "",
     days: opt.Days = "",
     device: opt.Device = opt.DeviceChoice.cpu,
+    band: opt.Limits = None,
     format: opt.Format = None,
     rate: opt.Rate = None,
     freq: opt.Freq = None,
@@ -149,7 +159,8 @@ def evaluate(
     selection = Selection(opt.names(emitters), opt.names(receivers), opt.names(days))
     with passing_over() as problems:
         pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, model.profile.reads_ids, problems)
-        dataset = build_dataset(pieces, model.profile, model.band, problems=problems)
+        dataset = build_dataset(pieces, model.profile, model.band, problems=problems, limits_hz=opt.limits(band))
+        _note_set_aside(dataset.neighbours)
         result = evaluation.evaluate(open_engine(model, device.value), model.gallery, dataset)
         figures = result.figures()
         rows = [figures] if as_json else [{"figure": name, "value": value} for name, value in figures.items()]
@@ -166,6 +177,7 @@ def enrol(
     files: opt.Files,
     out: Annotated[Path | None, Option(metavar="BUNDLE", help="Write here, and leave the bundle as it is")] = None,
     replace: Annotated[bool, Option("--replace", help="Replace an emitter of the same name")] = False,
+    band: opt.Limits = None,
     format: opt.Format = None,
     rate: opt.Rate = None,
     freq: opt.Freq = None,
@@ -179,6 +191,7 @@ def enrol(
     from ..models.classifier import Classifier
     from ..models.overwriting import replace_bundle, require_place_for_bundle
     from ..models.scoring.gallery import checked_name
+    from ..signals.dominance import as_neighbour, dominant
     from ..signals.errors import InputError
     from ..signals.formats.names import Hints
     from ..signals.formats.writing import locked
@@ -196,14 +209,19 @@ def enrol(
     model = load()
     if out:
         require_place_for_bundle(out)
-    classifier = Classifier(model)
+    classifier = Classifier(model, limits_hz=opt.limits(band))
 
-    def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> list[np.ndarray]:
-        found = model.windowing.batches(content, advance=advance)
-        return [row for batch in found for row in classifier.decide(batch).features]
+    def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator[tuple["Burst", np.ndarray]]:
+        for batch in classifier.windowing.batches(content, advance):
+            decided = classifier.decide(batch)
+            yield from zip(compress(decided.bursts, decided.scored), decided.features, strict=True)
 
     with passing_over() as problems:
-        rows = np.array([row for _, row in each_file(files, hints, read, problems, model.windowing.watch)])
+        results = each_file(files, hints, read, problems, classifier.windowing.watch)
+        found = [(file, burst.without_samples(), row) for file, (burst, row) in results]
+        kept = dominant([burst for _, burst, _ in found])
+        _note_set_aside([(file, burst.start, as_neighbour(burst)) for file, burst, _ in compress(found, ~kept)])
+        rows = np.array([row for _, _, row in compress(found, kept)])
         if out and not (out.exists() and out.samefile(path)):
             gallery = model.gallery.with_emitter(name, rows)
             _note_replaced(out, replace_bundle(out, dataclasses.replace(model, gallery=gallery), like=path))

@@ -1,6 +1,7 @@
 """Commands that say what kind of signal a burst is."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +20,7 @@ def modulation(
     model: Annotated[
         Path | None, Option(metavar="FILE", help="From `train-modulation` [default: the shipped one]")
     ] = None,
+    band: opt.Limits = None,
     plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the first burst's cyclic spectrum")] = None,
     format: opt.Format = None,
     rate: opt.Rate = None,
@@ -28,8 +30,10 @@ def modulation(
     """Say each burst's modulation, symbol rate and carrier."""
     from ..models.modulation import ModulationModel
     from ..signals.formats.names import Hints
+    from ..signals.frontend import Watch
 
-    hints, describe = Hints.typed(format, rate, freq), ModulationModel.load(model).describe
+    hints, watch = Hints.typed(format, rate, freq), Watch(limits_hz=opt.limits(band))
+    describe = partial(ModulationModel.load(model).describe, watch=watch)
     with passing_over() as problems:
         records: Iterable[dict[str, Any]] = with_file(each_file(files, hints, describe, problems))
         if plot:

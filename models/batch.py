@@ -95,7 +95,7 @@ class Windowing(Struct, frozen=True, dict=True):
     def _trimmed(self, burst: Burst) -> Burst:
         most = MAX_KEPT
         if self.profile.kind != "pulses" and not burst.precut:
-            stretch = (burst.band.rate_hz or 1) / (self.band.rate_hz or burst.band.rate_hz or 1)
+            stretch = (burst.band.rate_hz or 1) / (self.band.rate_hz or burst.band.rate_hz or 1) / self.profile.rate
             most = min(most, burst.lead + round(max(MAX_KEPT_PACKET, self.profile.window) * stretch))
         return burst if len(burst.samples) <= most else replace(burst, samples=burst.samples[:most])
 
@@ -121,4 +121,6 @@ class Windowing(Struct, frozen=True, dict=True):
         row = burst.at_rate(rate_hz) if stretch < 1 else burst
         row = row.shifted(0 if outside else -row.shift_hz).at_rate(self.band.rate_hz)
         windows = self.profile.row_windows(row.samples[None])
-        return Batch([burst], dataclasses.replace(windows, centres=np.array([row.shift_hz / rate_hz])), self.key)
+        return Batch(
+            [burst], dataclasses.replace(windows, centres=windows.every_centre + row.shift_hz / rate_hz), self.key
+        )

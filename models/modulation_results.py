@@ -11,6 +11,7 @@ from ..signals.detection.burst import Burst
 from ..signals.finding import Detection, describe, find_bursts, whole_rows
 from ..signals.formats.recording import CutBursts, Recording
 from ..signals.frontend import Progress, Watch
+from ..signals.tuner import Band
 
 UNKNOWN = "unknown"
 
@@ -41,6 +42,7 @@ class ModulationDecision(Detection, kw_only=True):
 
 class Candidates(NamedTuple):
     bursts: list[Burst]
+    rate_hz: float | None  # of the samples as they came in
     detected: bool = True
 
 
@@ -50,12 +52,27 @@ def bursts_to_describe(
     """A recording without bursts may hold a faint or unbroken signal, so its beginning is offered instead."""
     if isinstance(content, Recording):
         content = replace(content, captures=[replace(c, band=c.band.filled_from(watch.band)) for c in content.captures])
+    rate_hz = (content if isinstance(content, CutBursts) else content.captures[0]).band.rate_hz
     found = False
     for bursts in find_bursts(content, Watch(limits_hz=watch.limits_hz), advance):
         found = True
-        yield Candidates(bursts)
+        yield Candidates(bursts, rate_hz)
     if not found and not watch.limits_hz and isinstance(content, Recording) and len(first := content.captures[0]):
-        yield Candidates(whole_rows(first.read(0, MAX_SAMPLES)[None], first.band, first.start), detected=False)
+        yield Candidates(whole_rows(first.read(0, MAX_SAMPLES)[None], first.band, first.start), rate_hz, detected=False)
+
+
+def _as_received(result: Modulation, burst: Burst, rate_hz: float | None) -> Modulation:
+    """From cycles per sample of the burst's own baseband to those of the samples that it was cut from."""
+    if not rate_hz or burst.band.same_rate(Band(rate_hz)):
+        return result
+    share = burst.band.known_rate_hz / rate_hz
+    return structs.replace(
+        result,
+        carrier=None if result.carrier is None else result.carrier * share + burst.shift_hz / rate_hz,
+        bandwidth=result.bandwidth and result.bandwidth * share,
+        symbol_rate=result.symbol_rate and result.symbol_rate * share,
+        cyclic_frequencies=[cycle * share for cycle in result.cyclic_frequencies],
+    )
 
 
 def described(candidates: Candidates, results: Sequence[Modulation]) -> Iterator[ModulationDecision]:
@@ -70,7 +87,7 @@ def described(candidates: Candidates, results: Sequence[Modulation]) -> Iterator
             yield describe(
                 measured,
                 ModulationDecision,
-                **structs.asdict(result),
+                **structs.asdict(_as_received(result, burst, candidates.rate_hz)),
                 symbol_rate_hz=rate_hz and result.symbol_rate and round(result.symbol_rate * rate_hz, 2),
                 cyclic_frequencies_hz=rate_hz and [round(cycle * rate_hz, 2) for cycle in result.cyclic_frequencies],
             )

@@ -7,12 +7,17 @@ import numpy as np
 from .arrays import BoolArray
 from .detection.burst import Burst
 
-NEIGHBOUR = "a neighbour of the dominant transmitter"
 SAME_CARRIER_HZ = 30e3  # what a resonator moves between a room and a freezer
 SAME_BANDWIDTH = 2.5  # a ratio, as is the next
 SAME_DURATION = 1.5
 SAME_LEVEL_DB = 12.0
 MAX_CANDIDATES = 256
+
+
+def as_neighbour(burst: Burst) -> str:
+    """Why a burst that is not dominant is set aside."""
+    where = f"{burst.frequency_hz / 1e6:.3f} MHz" if burst.frequency_hz else f"{burst.offset_hz / 1e3:+.0f} kHz"
+    return f"{'an always-on signal' if burst.lasting else 'a neighbour'} at {where}, not the dominant transmitter"
 
 
 def dominant(bursts: Sequence[Burst]) -> BoolArray:
@@ -22,8 +27,8 @@ def dominant(bursts: Sequence[Burst]) -> BoolArray:
     carrier and a bandwidth, and either a level or a duration. What was not measured agrees with anything. An always-on
     signal is never dominant.
     """
-    if not bursts:
-        return np.zeros(0, bool)
+    if all(burst.precut for burst in bursts):
+        return np.ones(len(bursts), bool)
     carrier_hz, bandwidth_hz, snr_db, seconds, lasting = np.array(
         [
             (

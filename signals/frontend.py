@@ -26,8 +26,8 @@ class Watch:
     band: Band = field(default_factory=Band)  # a bundle's: it supplies a missing rate or centre, and the least rate
     adsb: bool = False  # frames are found by their preamble and checksum, in `band` alone
     limits_hz: tuple[float, float] | None = None  # of carriers; offsets where the centre is not known
-    channel: float = 0.0  # the share of `band` that a stream must be able to hold
-    uncut: bool = False  # bursts keep the stream's own rate, as a bundle of no stated rate needs
+    least_rate_hz: float | None = None  # of a baseband, where that is not the rate of `band`
+    channel_hz: float = 0.0  # a stream at a lower rate cannot hold the bundle's bursts
 
     @staticmethod
     def parse_limits(text: str) -> tuple[float, float]:
@@ -45,8 +45,10 @@ class Watch:
         rate_hz = given.known_rate_hz
         if self.adsb:
             Tuner(given, self.band)
-        elif rate_hz < (least_hz := self.channel * (self.band.rate_hz or 0)) and not given.same_rate(self.band):
-            raise InputError(f"the sample rate is {rate_hz:,.0f} S/s, but the model needs at least {least_hz:,.0f} S/s")
+        elif rate_hz < 0.99999 * self.channel_hz:
+            raise InputError(
+                f"the sample rate is {rate_hz:,.0f} S/s, but the model needs at least {self.channel_hz:,.0f} S/s"
+            )
         low, high = ((given.centre_hz or 0) + side * rate_hz / 2 for side in (-1, 1))
         if self.limits_hz and not (self.limits_hz[0] < high and low < self.limits_hz[1]):
             offsets = "; with no centre frequency, give it as offsets" * (given.centre_hz is None)
@@ -74,8 +76,8 @@ class Frontend:
         else:
             from .detection.band_detector import BandDetector  # bursts that are already cut need no Numba
 
-            least_rate_hz = given.known_rate_hz if watch.uncut else watch.band.rate_hz or USUAL_RATE_HZ
-            self._detector = BandDetector(given, quantum, least_rate_hz)
+            least_rate_hz = watch.least_rate_hz or watch.band.rate_hz or USUAL_RATE_HZ
+            self._detector = BandDetector(given, quantum, min(least_rate_hz, given.known_rate_hz))
 
     def push(self, samples: Complex64Array) -> list[Burst]:
         return self._placed(self._detector.push(self._tuner.push(samples)))

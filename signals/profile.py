@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import ceil, inf, isnan, nan
 from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
 
 from .arrays import MAX_AMPLITUDE, Complex64Array, Float32Array, FloatArray, IntArray, require_finite, slices
+from .carrier import carrier_of, phase_steps
 from .detection.adsb.frames import FRAME_S, require_adsb_rate
 from .detection.adsb.windows import without_data
 from .detection.burst import CUT_SHORT, Burst, rising_edges
 from .dropouts import without_dropouts
 from .errors import InputError
 from .frontend import Watch
-from .pulses import find_pulses, is_plain_carrier
+from .pulses import find_pulses, is_plain_carrier, stacked
 from .tuner import Band
 
 MAX_WINDOW = 8192
@@ -25,7 +27,8 @@ MAX_REALIGNMENT = 4
 MIN_POWER = 1e-24
 MIN_QUIET = 32  # samples beside a burst, from which more can be made
 MAX_UPSAMPLING = 16
-MAX_BANDWIDTH = 1.2  # times the bundle's rate
+FLAT = 0.9  # the share of a band that resampling leaves as it is
+MAX_BANDWIDTH = 1.2  # times the windows' rate
 UNLIKE_BANDWIDTH = 2.5  # times that of the bundle's own bursts, either way
 
 TOO_SHORT = "too short"
@@ -82,13 +85,17 @@ class Profile:
     lead: int  # samples of a window that come before the turn-on
     pulse: int = 0  # length of the shortest usual pulse
     pulses: int = 0  # usual number in a burst
+    stack: int = 1  # pulses that are averaged into each window
+    rate: float = 1.0  # of the windows, as a share of the bundle's; all else here counts their samples
     bandwidth: float = 0.0  # of a usual burst, in cycles per sample, where it was measured
-    channel: float = 1.0  # the width to which each burst is filtered about its carrier, likewise
+    channel: float = 1.0  # the width to which each burst is filtered about its carrier; 1 keeps the whole band
     envelope: Sequence[float] = ()  # the start of the mean cut burst, to which detected bursts are aligned
 
     def __post_init__(self) -> None:
         if not (16 <= self.window <= MAX_WINDOW and 0 <= self.lead < self.window):
             raise InputError(f"a window must hold 16 to {MAX_WINDOW} samples, not {self.window}")
+        if not (self.stack >= 1 and 1e-6 < self.rate <= 1 and 1e-3 < self.channel <= 1):
+            raise InputError("the profile's rate, channel or stack of pulses is impossible")
 
     @staticmethod
     def for_adsb(band: Band) -> "Profile":
@@ -108,54 +115,63 @@ class Profile:
 
     def _cut(self, burst: Burst, band: Band) -> tuple[Complex64Array | str, float]:
         """A burst's windows or the reason why it has none, and their centre."""
-        rate_hz = band.rate_hz or burst.band.rate_hz or 1.0
-        stretch = (burst.band.rate_hz or rate_hz) / rate_hz
+        if not burst.band.rate_hz:
+            burst = replace(burst, band=Band(band.rate_hz or 1.0))
+        bundle_hz = band.rate_hz or burst.band.known_rate_hz
+        rate_hz = self.rate * bundle_hz
+        stretch = burst.band.known_rate_hz / rate_hz
         if burst.lasting or burst.bandwidth_hz > MAX_BANDWIDTH * rate_hz or stretch < 1 / MAX_UPSAMPLING:
             return OTHER_KIND, 0.0
         if self.kind != "pulses":  # only its start is looked at
             burst = replace(burst, samples=burst.samples[: burst.lead + round((self.window + 256) * stretch)])
-        if burst.band.rate_hz:
-            # The windows keep the carrier where they can hold it, since PSGRNN's network looks at it.
-            room_hz = rate_hz / 2 if stretch == 1 and not burst.shift_hz else (0.9 * rate_hz - burst.bandwidth_hz) / 2
-            outside = abs(burst.offset_hz) > (rate_hz / 2 if np.isnan(room_hz) else max(room_hz, rate_hz / 10))
-            if stretch < 1:
-                burst = burst.at_rate(rate_hz)
-            burst = (burst.centred() if outside else burst.shifted(-burst.shift_hz)).at_rate(rate_hz)
+        burst = self._in_channel(burst, rate_hz) if self.channel < 1 else _in_band(burst, rate_hz)
         cut = {"pulses": self._pulse_windows, "adsb": self._frame_window}.get(self.kind, self._packet_window)
-        return cut(burst), burst.shift_hz / rate_hz
+        return cut(burst), burst.shift_hz / bundle_hz
+
+    def _in_channel(self, burst: Burst, rate_hz: float) -> Burst:
+        from .channel import bandwidth_of, filtered  # Numba is slow to import
+
+        if isnan(burst.carrier):
+            burst = replace(burst, carrier=float(carrier_of(phase_steps(burst.body))))
+        fits = bandwidth_of(burst) <= self.channel * rate_hz  # if not, it is a stranger, and is to be seen whole
+        burst = burst.centred().at_rate(rate_hz)
+        return filtered(burst, self.channel) if fits else burst
 
     def watch(self, band: Band, limits_hz: tuple[float, float] | None = None) -> Watch:
-        return Watch(band, self.kind == "adsb", limits_hz, self.channel, uncut=not band.rate_hz)
+        rate_hz = self.rate * (band.rate_hz or 0)  # a bundle of no stated rate takes each stream at its own
+        return Watch(band, self.kind == "adsb", limits_hz, rate_hz or inf, self.channel * rate_hz)
 
     @property
     def reads_ids(self) -> bool:
         return self.kind == "adsb"
 
     def fits(self, row_length: int) -> bool:
-        return row_length == self.window if self.kind == "cut" else row_length >= self.window
+        return row_length == self.window if self.kind == "cut" else row_length * self.rate >= self.window
 
     def row_windows(self, rows: Complex64Array) -> Windows:
         """Window bursts that the user cut. Shape of `rows`: (bursts, samples)."""
         length = rows.shape[1]
         if not self.fits(length):
             wanted = "exactly" if self.kind == "cut" else "at least"
-            raise InputError(f"bursts have {length} samples, but this model needs {wanted} {self.window}")
+            raise InputError(
+                f"bursts have {length} samples, but this model needs {wanted} {ceil(self.window / self.rate)}"
+            )
         with np.errstate(all="ignore"):
             energies = np.vecdot(rows, rows).real
         if not energies.max(initial=0) < MAX_AMPLITUDE**2:  # which spares good rows a second pass
             require_finite(rows)
         alive = energies > MIN_POWER * length
         if self.kind != "cut":
-            bursts = bursts_from_rows(rows, Band())
+            bursts = bursts_from_rows(rows, Band(1.0))
             for burst, has_signal in zip(bursts, alive, strict=True):
                 burst.flaw = None if has_signal else NO_SIGNAL
-            return self.windows(bursts, Band())
+            return self.windows(bursts, Band(1.0))
         reasons = [None if has_signal else NO_SIGNAL for has_signal in alive.tolist()]
         return Windows(without_dropouts(rows[alive] if NO_SIGNAL in reasons else rows), alive.astype(int), reasons)
 
     def _packet_window(self, burst: Burst) -> Complex64Array | str:
         if burst.extent < 0.8 * (self.window - self.lead):
-            ratio = burst.bandwidth_hz / (burst.band.rate_hz or np.nan) / (self.bandwidth or np.nan)
+            ratio = burst.bandwidth_hz / burst.band.known_rate_hz / (self.bandwidth or nan)
             return OTHER_KIND if ratio > UNLIKE_BANDWIDTH or ratio < 1 / UNLIKE_BANDWIDTH else TOO_SHORT
         samples, first = burst.samples, burst.lead - self.lead
         early, late = max(-first, 0), max(first + self.window - len(samples), 0)
@@ -193,15 +209,17 @@ class Profile:
         else:
             usual = usable & (lengths >= self.window - self.lead)
         firsts = firsts[usual if 3 * usual.sum() >= usable.sum() else usable]
+        stack = self.stack
         if len(firsts) < (needed := max(1, min(self.pulses // 4, 8))):
             if lengths.sum() < needed * self.window:
                 return TOO_SHORT if self._is_fragment(burst, starts, lengths) else OTHER_KIND
             # Plenty of signal, but not this kind. It is a stranger, and any windows will show that.
             firsts = np.arange(starts[0], starts[-1] + lengths[-1] - self.window + 1, self.window)
-        most = min(MAX_WINDOWS_PER_BURST, MAX_WINDOWED_SAMPLES // self.window)
+            stack = 1
+        most = min(MAX_WINDOWS_PER_BURST, MAX_WINDOWED_SAMPLES // self.window) * stack
         if len(firsts) > most:
             firsts = firsts[np.linspace(0, len(firsts) - 1, most).astype(int)]
-        return slices(burst.samples, firsts, self.window)
+        return stacked(slices(burst.samples, firsts, self.window), stack)
 
     def _is_fragment(self, burst: Burst, starts: IntArray, lengths: IntArray) -> bool:
         """Whether a brief burst may be a few of this kind's pulses."""
@@ -213,12 +231,26 @@ class Profile:
         return is_plain_carrier(burst.samples[starts[longest] :][: lengths[longest]])
 
 
+def _in_band(burst: Burst, rate_hz: float) -> Burst:
+    """At `rate_hz` about the bundle's centre, since PSGRNN's network looks at the carrier, or else about its own."""
+    as_received = burst.band.same_rate(Band(rate_hz)) and not burst.shift_hz
+    if as_received:
+        return burst
+    room_hz = (FLAT * rate_hz - np.nan_to_num(burst.bandwidth_hz)) / 2
+    if isnan(burst.carrier):
+        burst = replace(burst, carrier=0.0)
+    if burst.band.known_rate_hz < rate_hz:
+        burst = burst.at_rate(rate_hz)
+    inside = abs(burst.offset_hz) <= max(room_hz, rate_hz / 10)
+    return (burst.shifted(-burst.shift_hz) if inside else burst.centred()).at_rate(rate_hz)
+
+
 def bursts_from_rows(rows: Complex64Array, band: Band) -> list[Burst]:
     """Treat each row as a burst that turns on where its power first reaches half the usual amplitude."""
     length = rows.shape[1]
     return [
-        Burst(0, length - onset, row, band, onset, length - onset, 0.0, 0.0)
-        for row, onset in zip(rows, onsets(rows).tolist(), strict=True)
+        Burst(0, length - onset, row, band, onset, length - onset, 0.0, carrier)
+        for row, onset, carrier in zip(rows, onsets(rows).tolist(), carrier_of(phase_steps(rows)).tolist(), strict=True)
     ]
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Complex64Array, IntArray, power, runs, slices
+from .arrays import TINY, Complex64Array, IntArray, power, runs, slices
 from .detection.burst import rising_edges
 
 SMOOTHING = 8
@@ -29,6 +29,23 @@ def find_pulses(samples: Complex64Array) -> tuple[IntArray, IntArray]:
     stops = tails - rising_edges(power(slices(samples, tails - reach, reach))[:, ::-1], noise, level)
     real = stops - starts >= max(MIN_PULSE, 0.2 * float(np.median(stops - starts)))
     return starts[real], (stops - starts)[real]
+
+
+def stacked(windows: Complex64Array, depth: int) -> Complex64Array:
+    """Means of about `depth` consecutive pulses, turned to one phase. Shape: (pulses, samples) -> (stacks, samples).
+
+    Noise biases whatever is measured on a pulse, and no mean of those measures takes the bias out. This does.
+    """
+    if depth == 1:
+        return windows
+    firsts = np.linspace(0, len(windows), max(1, len(windows) // depth), endpoint=False).astype(int)
+    counts = np.diff(firsts, append=len(windows))
+    means = windows[firsts + counts // 2]
+    for _ in range(2):
+        matches = np.vecdot(windows, np.repeat(means, counts, axis=0))
+        means = np.add.reduceat(windows * (matches / (np.abs(matches) + TINY))[:, None], firsts)
+        means /= counts[:, None].astype(np.float32)
+    return means
 
 
 def is_plain_carrier(pulse: Complex64Array) -> bool:

@@ -3,13 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, compress
 from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace as replace_fields
 
 from ..signals.arrays import BoolArray, Complex64Array, FloatArray, IntArray, require_finite
 from ..signals.detection.burst import Burst
+from ..signals.dominance import as_neighbour, dominant
 from ..signals.errors import InputError
 from ..signals.formats.problems import STRICT, Problems, naming
 from ..signals.formats.recording import CutBursts, Recording
@@ -17,6 +20,10 @@ from ..signals.frontend import Watch, scan
 from ..signals.profile import MAX_WINDOW, Profile, Windows, bursts_from_rows
 from ..signals.tuner import Band, Tuner
 from .profiling import SURVEYED_PER_EMITTER, cut_profile, detected_profile
+
+SURVEY_RATE_HZ = 500e3  # at least; a burst that needs more is wide, and the detector cuts it wider
+MAX_SURVEYED = 512  # bursts under one label, neighbours included
+SURVEYED_SAMPLES = 1 << 18  # of each
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,7 @@ class Dataset:
     origins: np.ndarray  # files
     starts: IntArray
     snr_db: FloatArray  # NaN for bursts that came already cut
+    neighbours: Sequence[tuple[str, int, str]] = ()  # bursts that their label is not for: file, start and why
 
     def __len__(self) -> int:
         return len(self.emitters)
@@ -86,69 +94,107 @@ def build_dataset(
     band: Band | None = None,
     adsb: bool = False,
     problems: Problems = STRICT,
+    limits_hz: tuple[float, float] | None = None,
+    whole_band: bool = False,
 ) -> Dataset:
-    """Detect and window. Without a profile and a band, both are worked out from the pieces."""
-    band, usable = band or _usual_band(pieces), []
-    for piece in pieces:
-        with problems.attempt(piece.origin):
-            piece = _in_band(piece, band, problems)
-            if not profile:  # which is learnt from all the pieces at once
-                _require_finite(piece.content)
-            usable.append(piece)
-    problems.require(usable)
-    profile = profile or (Profile.for_adsb(band) if adsb else _learn_profile(usable, band))
+    """Detect and window. Without a profile and a band, both are worked out from the pieces.
+
+    With `whole_band`, a profile that is worked out neither filters bursts nor stacks pulses, as in the PSGRNN paper.
+    """
+    band, learning = band or _usual_band(pieces), not profile
+    if not profile:
+        pieces = _usable(pieces, Watch(band, adsb, limits_hz), problems, finite=True)
+        profile = Profile.for_adsb(band) if adsb else _learn_profile(pieces, band, limits_hz, whole_band)
+    watch = profile.watch(band, limits_hz)
 
     parts: list[_Part] = []
     anything_read = False
-    for piece in usable:
+    for piece in _usable(pieces, watch, problems):
         with problems.attempt(piece.origin):
-            parts += list(_windowed(piece, profile, band))
+            parts += list(_windowed(piece, profile, watch))
             anything_read = True
     problems.require(anything_read)
     if not parts:
         raise InputError("no bursts were found; look at a file with `emitterwatch detect`")
-    windows, *columns = zip(*parts, strict=True)
-    return Dataset(profile, band, Windows.join(windows), *map(np.concatenate, columns))
+    windows, found, *columns = zip(*parts, strict=True)
+    data = Dataset(profile, band, Windows.join(windows), *map(np.concatenate, columns))
+    return _without_neighbours(data, list(chain.from_iterable(found)), each_file=not learning)
 
 
 class _Part(NamedTuple):
     """A batch of a data set."""
 
     windows: Windows
+    found: Sequence[Burst | None]  # without their samples; None where a burst's label is beyond doubt
     emitters: list[str]
     origins: list[str]
     starts: Sequence[int]
     snr_db: list[float]
 
 
-def _windowed(piece: Piece, profile: Profile, band: Band) -> Iterator[_Part]:
+def _windowed(piece: Piece, profile: Profile, watch: Watch) -> Iterator[_Part]:
     if isinstance(piece.content, Recording):
-        for bursts, names in named_bursts(piece, profile.watch(band)):
-            bursts = [burst.placed_in(band) for burst in bursts]
+        for bursts, names in named_bursts(piece, watch):
             starts, snr_db = [burst.start for burst in bursts], [burst.snr_db for burst in bursts]
-            yield _Part(profile.windows(bursts, band), names, [piece.origin] * len(bursts), starts, snr_db)
+            found = [None if burst.claimed_id else burst.without_samples() for burst in bursts]
+            yield _Part(profile.windows(bursts, watch.band), found, names, [piece.origin] * len(bursts), starts, snr_db)
         return
     done = 0
     for rows in piece.content.batches():
         count, starts = len(rows), range(done, done := done + rows.size, rows.shape[1])
-        yield _Part(
-            profile.row_windows(rows), [piece.emitter] * count, [piece.origin] * count, starts, [np.nan] * count
-        )
+        windows = profile.row_windows(rows)
+        yield _Part(windows, [None] * count, [piece.emitter] * count, [piece.origin] * count, starts, [np.nan] * count)
+
+
+def _without_neighbours(data: Dataset, found: Sequence[Burst | None], each_file: bool) -> Dataset:
+    """A label is for the dominant transmitter of all that bears it.
+
+    With `each_file`, a file that lacks it keeps its own dominant one, so that a test loses no hard case.
+    """
+    labelled: defaultdict[str, dict[int, Burst]] = defaultdict(dict)
+    for row, burst in enumerate(found):
+        if burst:
+            labelled[data.emitters[row]][row] = burst
+    kept, neighbours = np.ones(len(data), bool), []
+    for bursts in labelled.values():
+        rows = np.array(list(bursts))
+        kept[rows] = dominant(list(bursts.values()))
+        for origin in set(data.origins[rows]) - set(data.origins[rows[kept[rows]]]) if each_file else ():
+            in_file = rows[data.origins[rows] == origin]
+            kept[in_file] = dominant([bursts[row] for row in in_file])
+        neighbours += [(data.origins[row], bursts[row].start, as_neighbour(bursts[row])) for row in rows[~kept[rows]]]
+    if not kept.any():
+        raise InputError("only always-on signals were found; look at a file with `emitterwatch detect`")
+    return replace(data.take(kept), neighbours=neighbours) if neighbours else data
 
 
 def _usual_band(pieces: Sequence[Piece]) -> Band:
-    """The rate of most files, and the centre of most of those, so that an odd one cannot shut out the rest."""
+    """The rate of most files, and the centre of most of those. Cut bursts cannot be resampled, so they come first."""
     bands = [Counter(piece.bands).most_common(1)[0][0] for piece in pieces]
-    usual = Band(mode([band.rate_hz for band in bands if band.rate_hz] or [None]))
+    cut = [piece.content.band for piece in pieces if isinstance(piece.content, CutBursts)]
+    rates = [band.rate_hz for band in cut if band.rate_hz] or [band.rate_hz for band in bands if band.rate_hz]
+    usual = Band(mode(rates or [None]))
     centres = [band.centre_hz for band in bands if band.same_rate(usual) and band.centre_hz is not None]
     return replace(usual, centre_hz=mode(centres or [None]))
 
 
-def _in_band(piece: Piece, band: Band, problems: Problems) -> Piece:
-    """What of a piece covers `band`. Cut bursts are retuned here, and recordings as they are scanned."""
-    content = piece.content
+def _usable(pieces: Sequence[Piece], watch: Watch, problems: Problems, finite: bool = False) -> list[Piece]:
+    """With `finite`, every sample is checked now, since a profile is learnt from all the pieces at once."""
+    usable = []
+    for piece in pieces:
+        with problems.attempt(piece.origin):
+            piece = _watched(piece, watch, problems)
+            if finite:
+                _require_finite(piece.content)
+            usable.append(piece)
+    problems.require(usable)
+    return usable
+
+
+def _watched(piece: Piece, watch: Watch, problems: Problems) -> Piece:
+    """What of a piece can be watched. Cut bursts are retuned here, and recordings as they are windowed."""
+    content, band = piece.content, watch.band
     if isinstance(content, Recording):
-        watch = Watch(band)
         piece = replace(piece, content=content.within(watch.check, piece.origin, problems))
         for given in dict.fromkeys(piece.bands):
             watch.check(given)
@@ -176,15 +222,21 @@ def named_bursts(piece: Piece, watch: Watch) -> Iterator[tuple[list[Burst], list
     assert isinstance(piece.content, Recording)
     labels = sorted(piece.content.labels, key=lambda label: label.start)
     starts, stops = np.array([(label.start, label.start + label.length) for label in labels]).reshape(-1, 2).T
+    lows_hz, highs_hz = np.array([(label.low_hz, label.high_hz) for label in labels]).reshape(-1, 2).T
 
     def name(burst: Burst) -> str | None:
         if piece.emitter or not labels:
             return piece.emitter or burst.claimed_id
         overlaps = np.minimum(stops, burst.start + burst.length) - np.maximum(starts, burst.start)
-        names = {labels[row].name for row in np.flatnonzero(2 * overlaps >= np.minimum(burst.length, stops - starts))}
+        rows = np.flatnonzero(2 * overlaps >= np.minimum(burst.length, stops - starts))
+        # Where labels share a time, their frequencies tell them apart. Tools write those as offsets too.
+        carriers_hz = (burst.frequency_hz or np.nan, burst.offset_hz)
+        spanning = [row for row in rows if any(lows_hz[row] <= at_hz <= highs_hz[row] for at_hz in carriers_hz)]
+        names = {labels[row].name for row in spanning or rows}
         return names.pop() if len(names) == 1 else None
 
     for bursts in scan(piece.content, watch):
+        bursts = [burst.placed_in(watch.band) for burst in bursts]
         named = [(burst, who) for burst in bursts if (who := name(burst)) and (not piece.only or who in piece.only)]
         if named:
             yield [burst for burst, _ in named], [who for _, who in named]
@@ -194,21 +246,34 @@ def _first_rows(content: CutBursts) -> Complex64Array:
     return np.concatenate(list(replace(content, rows=content.rows[:SURVEYED_PER_EMITTER]).batches()))
 
 
-def _learn_profile(pieces: Sequence[Piece], band: Band) -> Profile:
+def _learn_profile(
+    pieces: Sequence[Piece], band: Band, limits_hz: tuple[float, float] | None, whole_band: bool
+) -> Profile:
     cut = [piece.content.rows for piece in pieces if isinstance(piece.content, CutBursts)]
     if len(cut) == len(pieces) and len({rows.shape[1] for rows in cut}) == 1 and cut[0].shape[1] <= MAX_WINDOW:
         return cut_profile(cut)
 
-    samples: defaultdict[str, list[Burst]] = defaultdict(list)
+    rows: defaultdict[str, list[Burst]] = defaultdict(list)
+    found: defaultdict[str, list[Burst]] = defaultdict(list)
+    watch = Watch(band, limits_hz=limits_hz, least_rate_hz=band.rate_hz if whole_band or cut else SURVEY_RATE_HZ)
     for piece in pieces:
         with naming(piece.origin):
             if isinstance(piece.content, CutBursts):
-                samples[piece.emitter] += bursts_from_rows(_first_rows(piece.content), band)
+                rows[piece.emitter] += bursts_from_rows(_first_rows(piece.content), band.filled_from(Band(1.0)))
                 continue
-            for bursts, names in named_bursts(piece, Watch(band)):
+            if _is_enough(found.get(piece.emitter, [])):
+                continue
+            for bursts, names in named_bursts(piece, watch):
                 for burst, name in zip(bursts, names, strict=True):
-                    if len(samples[name]) < SURVEYED_PER_EMITTER:
-                        samples[name].append(burst.centred().at_rate(band.rate_hz))
-                if len(samples.get(piece.emitter, ())) >= SURVEYED_PER_EMITTER:
+                    if len(found[name]) < MAX_SURVEYED:
+                        found[name].append(replace_fields(burst, samples=burst.samples[:SURVEYED_SAMPLES].copy()))
+                if _is_enough(found.get(piece.emitter, [])):
                     break
-    return detected_profile(list(samples.values()))
+    surveyed = [*rows.values(), *(list(compress(bursts, dominant(bursts))) for bursts in found.values())]
+    return detected_profile(surveyed, band.rate_hz or 1.0, whole_band or bool(cut))
+
+
+def _is_enough(bursts: Sequence[Burst]) -> bool:
+    if len(bursts) < SURVEYED_PER_EMITTER:
+        return False
+    return len(bursts) >= MAX_SURVEYED or dominant(bursts).sum() >= SURVEYED_PER_EMITTER

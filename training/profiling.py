@@ -1,14 +1,18 @@
 """Working out a profile from training bursts, so that the user sets nothing."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from math import ceil, log2
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..signals.arrays import TINY, Complex64Array, power, slices
 from ..signals.carrier import carrier_of, phase_steps
+from ..signals.channel import bandwidth_of, filtered
 from ..signals.detection.burst import Burst
 from ..signals.errors import InputError
+from ..signals.frontend import USUAL_RATE_HZ
 from ..signals.profile import Profile, onsets
 from ..signals.pulses import find_pulses, is_plain_carrier
 
@@ -18,6 +22,11 @@ MIN_PACKET_WINDOW = 64
 MATCHED_SAMPLES = 256
 PACKET_LEAD = 16
 MIN_TRAIN_PULSES = 6
+SKIRT_HZ = 20e3  # kept on each side of a burst: enough for its edges, and short of a neighbour 40 kHz away
+MIN_CHANNEL = 1.5  # bandwidths
+MAX_CHANNEL = 0.75  # of the rate; a wider filter would take out next to nothing
+PULSE_OVERSAMPLING = 8  # times the bandwidth, which puts some thirty samples in a pulse
+MAX_STACK = 16
 SPAN = 32
 TURN_ON = 32  # samples in which gross differences are the hardware's, not the bits'
 
@@ -31,13 +40,42 @@ def cut_profile(rows: Sequence[Complex64Array]) -> Profile:
     return Profile("cut", surveyed.shape[1], lead, envelope=envelope.round(3).tolist())
 
 
-def detected_profile(bursts: Sequence[Sequence[Burst]]) -> Profile:
-    """For bursts found in recordings, given as one list per emitter."""
-    surveyed = [[burst for burst in own if not burst.flaw][:SURVEYED_PER_EMITTER] for own in bursts]
-    surveyed = [own for own in surveyed if own]
+def detected_profile(bursts: Sequence[Sequence[Burst]], rate_hz: float, whole_band: bool) -> Profile:
+    """For bursts of any baseband, given as one list per emitter. `rate_hz` is the bundle's."""
+    surveyed = [[burst for burst in sent if not burst.flaw][:SURVEYED_PER_EMITTER] for sent in bursts]
+    surveyed = [sent for sent in surveyed if sent]
     if not surveyed:
         raise InputError("no clean bursts were found; look at a file with `emitterwatch detect`")
-    return _pulse_profile(surveyed) if _are_trains(surveyed) else _packet_profile(surveyed)
+    bandwidths_hz = [float(np.median([bandwidth_of(burst) for burst in sent])) for sent in surveyed]
+    widest_hz = max(bandwidths_hz)
+    channel_hz = max(widest_hz + 2 * SKIRT_HZ, MIN_CHANNEL * widest_hz)
+    # A wide signal is kept whole: it has no neighbours as near as its skirts, and they hold its fingerprint.
+    whole_band = whole_band or channel_hz > MAX_CHANNEL * rate_hz
+
+    def at(working_hz: float) -> list[list[Burst]]:
+        converted = [[burst.centred().at_rate(working_hz) for burst in sent] for sent in surveyed]
+        if whole_band:
+            return converted
+        return [[filtered(burst, channel_hz / working_hz) for burst in sent] for sent in converted]
+
+    working_hz = rate_hz if whole_band else _working_rate_hz(2 * channel_hz, rate_hz)
+    if _are_trains(converted := at(working_hz)):
+        if (faster_hz := _working_rate_hz(PULSE_OVERSAMPLING * widest_hz, rate_hz)) > working_hz:
+            converted = at(working_hz := faster_hz)
+        profile = _pulse_profile(converted, whole_band)
+    else:
+        profile = _packet_profile(converted)
+    return replace(
+        profile,
+        rate=working_hz / rate_hz,
+        bandwidth=round(float(np.median(bandwidths_hz)) / working_hz, 4),
+        channel=1.0 if whole_band else round(channel_hz / working_hz, 4),
+    )
+
+
+def _working_rate_hz(least_hz: float, most_hz: float) -> float:
+    """250 kS/s, doubled as often as needed, so that recordings at other rates give the same."""
+    return min(USUAL_RATE_HZ * 2 ** max(0, ceil(log2(least_hz / USUAL_RATE_HZ))), most_hz)
 
 
 def _are_trains(bursts: Sequence[Sequence[Burst]]) -> bool:
@@ -51,7 +89,7 @@ def _are_trains(bursts: Sequence[Sequence[Burst]]) -> bool:
     return bool(np.mean([is_train(burst) for own in bursts for burst in own[:8]]) >= 0.5)
 
 
-def _pulse_profile(bursts: Sequence[Sequence[Burst]]) -> Profile:
+def _pulse_profile(bursts: Sequence[Sequence[Burst]], singly: bool) -> Profile:
     trains = [train for own in bursts for burst in own if len((train := find_pulses(burst.samples))[0]) > 1]
     if not trains:
         raise InputError("the bursts hold no distinct pulses; record at a higher gain or sample rate")
@@ -62,12 +100,14 @@ def _pulse_profile(bursts: Sequence[Sequence[Burst]]) -> Profile:
     lead = int(np.clip(min(pulse / 8, pause / 2), 2, 128))
     # Where pulse lengths carry bits, the window ends before the shortest pulse does.
     body = pulse + min(pulse / 8 + 4, pause / 2) if long_pulse < 1.15 * pulse else 0.85 * pulse
+    pulses = int(np.median([len(starts) for starts, _ in trains]))
     return Profile(
         "pulses",
         window=max(16, min(lead + int(body), MAX_PACKET_WINDOW)),
         lead=lead,
         pulse=int(pulse),
-        pulses=int(np.median([len(starts) for starts, _ in trains])),
+        pulses=pulses,
+        stack=1 if singly else int(np.clip(pulses // 4, 1, MAX_STACK)),
     )
 
 

@@ -13,7 +13,7 @@ MIN_COHERENCE = 0.35
 MAX_PHASE_ERROR = 1.2  # radians; well short of the pi at which a lag would pick the wrong turn
 
 
-def learn_reference(windows: Complex64Array, lead: int, decimate: bool = True) -> Reference:
+def learn_reference(windows: Complex64Array, lead: int, decimate: bool = True, rate: float = 1.0) -> Reference:
     windows, window = windows[:: -(-len(windows) // MOST_WINDOWS)], windows.shape[1]
     factor = _decimation(windows) if decimate else 1
     windows, lead = _decimated(windows, factor), lead // factor
@@ -48,7 +48,7 @@ def learn_reference(windows: Complex64Array, lead: int, decimate: bool = True) -
     waveform = waveform * np.exp(-1j * np.angle(waveform.sum()))
     if dispersive:
         waveform = _wifi_preamble(waveform, lead, lags[0])
-    return Reference(waveform.astype(np.complex64), lead, lags, phases, dispersive, factor, window)
+    return Reference(waveform.astype(np.complex64), lead, lags, phases, dispersive, factor, window, rate)
 
 
 def _decimated(windows: Complex64Array, factor: int) -> Complex64Array:

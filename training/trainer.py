@@ -1,6 +1,6 @@
 """From a labelled data set to a network and its gallery."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -71,15 +71,20 @@ def _set_aside(data: Dataset, reasons: np.ndarray) -> tuple[Dataset, list[dict[s
     reasons = np.where((reasons == "") & few, "its emitter has too few bursts", reasons)
     if (out := reasons != "").all():
         raise InputError(f"no emitter has {MIN_BURSTS} usable bursts; record more, and better ten of each")
-    files = ["/".join(Path(origin).parts[-2:]) for origin in data.origins[out]]  # a bundle may be shared
-    aside = zip(files, data.starts[out].tolist(), reasons[out].tolist(), strict=True)
-    return data.take(~out), [{"file": file, "start": start, "reason": why} for file, start, why in aside]
+    return data.take(~out), _listed(
+        zip(data.origins[out], data.starts[out].tolist(), reasons[out].tolist(), strict=True)
+    )
+
+
+def _listed(bursts: Iterable[tuple[str, int, str]]) -> list[dict[str, Any]]:
+    """Each file is named with its folder alone, since a bundle may be shared."""
+    return [{"file": "/".join(Path(file).parts[-2:]), "start": start, "reason": why} for file, start, why in bursts]
 
 
 def without_strays(data: Dataset, device: str) -> tuple[Dataset, list[dict[str, Any]]]:
     """Set aside what cannot be windowed, and what disagrees with its folder in carrier or physical measures."""
     data, unusable = _set_aside(data, np.array([why or "" for why in data.windows.reasons]))
-    probe = Fingerprinter(learn_reference(data.windows.samples, data.profile.lead)).to(device)
+    probe = Fingerprinter(learn_reference(data.windows.samples, data.profile.lead, rate=data.profile.rate)).to(device)
     measured = _burst_features(probe, data)[:, : probe.columns["measures"][1]]
     data, strays = _set_aside(data, np.where(find_strays(measured, data.labels), STRAY, ""))
     return data, unusable + strays
@@ -110,7 +115,7 @@ def train(
     data, aside = without_strays(data, run.device)
     early = data.time_shares() < 1 - 1 / FOLDS
     seen = data.take(early)
-    reference = learn_reference(seen.windows.samples, data.profile.lead, decimate=not paper)
+    reference = learn_reference(seen.windows.samples, data.profile.lead, not paper, data.profile.rate)
     torch.manual_seed(run.seed)
     softmax = None
     if paper:
@@ -134,7 +139,7 @@ def train(
         "seed": run.seed,
         "false_unknown_rate": false_unknown_rate,
         "bursts": dict(zip(data.names, np.bincount(data.labels).tolist(), strict=True)),
-        "set_aside": aside,
+        "set_aside": aside + _listed(data.neighbours),
         **({"recipe": asdict(paper)} if paper else {}),
     }
     return Trained(module, gallery, data, report, softmax)

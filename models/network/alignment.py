@@ -24,6 +24,7 @@ class Reference:
     dispersive: bool  # wide and noise-like, as OFDM is, so echoes reshape it
     decimation: int  # window samples averaged into each sample of the above
     window: int  # samples before that
+    rate: float = 1.0  # of the windows, as a share of the rate that the carrier feature counts in
 
 
 class Aligned(NamedTuple):

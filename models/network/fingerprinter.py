@@ -48,12 +48,13 @@ class Fingerprinter(nn.Module):
         # A matrix product parts I from Q and decimates in one step, far quicker than a transposition does.
         pickers = torch.eye(2 * math.gcd(length, 16)).unflatten(0, (-1, 1, 2)).expand(-1, factor, -1, -1).flatten(0, 2)
         self.register_buffer("pickers", torch.stack([pickers[:, 0::2], pickers[:, 1::2]]), persistent=False)
-        self.register_buffer("rescale", torch.tensor([factor, 1 / factor, *[1] * (self.width - 2)]), persistent=False)
+        rescale = [factor, reference.rate / factor, *[1] * (self.width - 2)]
+        self.register_buffer("rescale", torch.tensor(rescale), persistent=False)
 
     def forward(self, windows: Tensor) -> Tensor:
         """Shapes: (windows, samples, 2) -> (windows, features)."""
         features = self.measure(self.decimated(windows))
-        return features if self.reference.decimation == 1 else features * self.rescale
+        return features if self.reference.decimation == self.reference.rate else features * self.rescale
 
     def decimated(self, windows: Tensor) -> Pair:
         length = len(self.reference.waveform)

@@ -152,7 +152,9 @@ class BandDetector:
                 if packet.power > 30 * packet.noise or packet.power > 3 * np.median(self._noise.read(block, block + 1)):
                     self._blank(packet)
                     self._waiting.append(packet)
-            while self._segmenter.advance(self._ratios.ring, self._levels.ring, self._ratios.end - LAG_BLOCKS * BLOCK_FRAMES):
+            while self._segmenter.advance(
+                self._ratios.ring, self._levels.ring, self._ratios.end - LAG_BLOCKS * BLOCK_FRAMES
+            ):
                 bursts += self._release(self._segmenter.frame - BLOCK_FRAMES)
                 self._review()
             bursts += self._release(self._segmenter.frame)

@@ -49,6 +49,9 @@ class Burst(Struct, array_like=True, gc=False):
         centre_hz = self.band.centre_hz
         return None if centre_hz is None else centre_hz + self.carrier * (self.band.rate_hz or nan)
 
+    def without_samples(self) -> "Burst":
+        return replace(self, samples=np.zeros(0, np.complex64))
+
     def placed_in(self, usual: Band) -> "Burst":
         """The same samples, with a missing rate or centre taken from `usual`, and `shift_hz` from its centre."""
         if self.band == usual and not self.shift_hz:

@@ -131,7 +131,9 @@ def _whiten(
         for index in range(bins):
             mean, square = sums[index] / np.float32(BLOCK_FRAMES), squares[index] / np.float32(BLOCK_FRAMES)
             busy = (mean > 1.8) | (mean < 0.55)
-            unusual[index] = min(unusual[index] + (1 if mean > 1 else 4), 2 * hold) if busy else max(unusual[index] - 2, 0)
+            unusual[index] = (
+                min(unusual[index] + (1 if mean > 1 else 4), 2 * hold) if busy else max(unusual[index] - 2, 0)
+            )
             settled = (unusual[index] > hold) & ((mean < 10) | (square < np.float32(1.25) * mean * mean))
             seen = mean * noise[block, index] * inverse_level
             shape[index] += (step if settled | (not busy) else np.float32(0)) * (seen - shape[index])

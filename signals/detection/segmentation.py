@@ -181,7 +181,11 @@ def _absorb(boxes: np.ndarray, sums: Float32Array, place: int, other: int) -> No
     _grow(boxes, place, sums, box.low, box.high)
     if box.first < kept.first:
         kept.serial, kept.first, kept.due = box.serial, box.first, max(box.due, kept.due * (kept.due == NEVER))
-    kept.last, kept.peak, kept.evidence = max(kept.last, box.last), max(kept.peak, box.peak), kept.evidence + box.evidence
+    kept.last, kept.peak, kept.evidence = (
+        max(kept.last, box.last),
+        max(kept.peak, box.peak),
+        kept.evidence + box.evidence,
+    )
     kept.ended = min(kept.ended, box.ended)
     box.ended, box.evidence = 1, 0
 

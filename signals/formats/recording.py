@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from math import inf
 
 import numpy as np
 
@@ -57,6 +58,8 @@ class Label:
     start: int
     length: int
     name: str
+    low_hz: float = -inf  # and the frequencies that it spans
+    high_hz: float = inf
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from math import nan
+from math import inf, nan
 from typing import Any
 
 from msgspec import structs
@@ -168,7 +168,11 @@ def _read(meta: Entry, dataset: str, data: ByteArray | None, given: Hints) -> Re
         captures, notes = _saved_bursts(captures, notes, first)
     labels = [
         Label(
-            _count(note, "sample_start") - first, _count(note, "sample_count", total), str(note["core:label"]).strip()
+            _count(note, "sample_start") - first,
+            _count(note, "sample_count", total),
+            str(note["core:label"]).strip(),
+            float(note.get("core:freq_lower_edge", -inf)),
+            float(note.get("core:freq_upper_edge", inf)),
         )
         for note in notes
         if note.get("core:label")
