@@ -14,7 +14,7 @@ from .burst import OVERLAP, Burst
 from .cutting import BANDWIDTHS, QUIET_S, QUIET_SAMPLES, Cut
 from .history import History
 from .kinship import TONE_SPACING_HZ, Trace, are_tones, is_echo
-from .measurement import Channel, is_background, is_gaussian, is_spur, transmissions
+from .measurement import Channel, is_background, is_gaussian, is_spur, transmissions, without_spur
 from .noise_floor import FIRST_BLOCKS, NoiseFloor, first_shape
 from .segmentation import EVIDENCE, NEVER, REACH, Segmenter
 from .spectrogram import BLOCK_FRAMES, Grid, Spectrogram
@@ -23,7 +23,6 @@ from .wide_packets import Packet, WidePackets
 REFERENCE_HZ = 250e3  # SNR is over the noise in at least this, and bursts are measured in a baseband this wide
 LASTING_S, LASTING_SAMPLES = 2.0, 1 << 22  # of its own baseband: after either, a signal is taken to be always on
 LASTING_KEPT = 1 << 15  # samples of it that are passed on
-DYNAMIC_RANGE = 1000.0  # during something this much stronger, a few faint cells prove nothing
 STRIDE = 1 << 16  # samples transformed at a time, to stay in the cache
 MEMORY = 1 << 20  # raw samples that can be looked back on, and at least MEMORY_BLOCKS
 MEMORY_BLOCKS = 16
@@ -141,10 +140,13 @@ class BandDetector:
         assert self._floor
         while (start := self._dc.end * grid.block) + grid.block <= self._raw.end:
             blocks = min(self._raw.end - start, self._stride - start % self._stride) // grid.block
-            spectra, dc = self._spectrogram.transform(self._raw.read(start, start + blocks * grid.block))
+            samples = self._raw.read(start, start + blocks * grid.block)
+            spectra, dc = self._spectrogram.transform(samples)
             self._dc.extend(blocks)[:] = dc
             ratios = self._ratios.extend(len(spectra))
-            self._floor.whiten(spectra, ratios, self._levels.extend(len(spectra)), self._noise.extend(blocks))
+            self._floor.whiten(
+                samples, dc, spectra, ratios, self._levels.extend(len(spectra)), self._noise.extend(blocks)
+            )
             ratios[max((self._end - start) // grid.bins, 0) :] = 0
             for packet in self._packets.find(self._raw, start, dc, self._end):
                 block = min(packet.start // grid.block, self._noise.end - 1)
@@ -152,7 +154,9 @@ class BandDetector:
                 if packet.power > 30 * packet.noise or packet.power > 3 * np.median(self._noise.read(block, block + 1)):
                     self._blank(packet)
                     self._waiting.append(packet)
-            while self._segmenter.advance(self._ratios.ring, self._levels.ring, self._ratios.end - LAG_BLOCKS * BLOCK_FRAMES):
+            while self._segmenter.advance(
+                self._ratios.ring, self._levels.ring, self._ratios.end - LAG_BLOCKS * BLOCK_FRAMES
+            ):
                 bursts += self._release(self._segmenter.frame - BLOCK_FRAMES)
                 self._review()
             bursts += self._release(self._segmenter.frame)
@@ -217,12 +221,14 @@ class BandDetector:
             if other.first > box.last or other.last < box.first:
                 continue
             near = max(other.low - box.high, box.low - other.high) * self._grid.bin_hz < TONE_SPACING_HZ
-            if near and other.peak > box.peak / 2 and abs(other.first - box.first) <= REACH and other.last >= box.last:
-                flanks.add(other.low > box.low)
             within = other.first - REACH <= box.first and box.last <= other.last + REACH
-            echo = echo or (within and box.evidence < 5 * EVIDENCE and other.peak > DYNAMIC_RANGE * box.peak)
+            if near and within and box.first - other.first <= REACH and box.peak / 2 < other.peak < 10 * box.peak:
+                flanks.add(other.low > box.low)
+            # The stronger the signal on the air, the less a few faint cells prove.
+            echo = echo or (within and box.evidence < 1.7 * EVIDENCE * log10(other.peak / box.peak))
             may_be_tone = near and place is not None
-            may_be_echo = not echo and other.peak > box.peak / 2
+            outlasts = box.last - other.last > 2 * self._segmenter.pause
+            may_be_echo = not echo and not outlasts and other.peak > box.peak / 2
             if not (may_be_tone or may_be_echo):
                 continue
             context = 4 * BLOCK_FRAMES
@@ -274,7 +280,7 @@ class BandDetector:
             measured = wanted = Cut(grid.rate_hz, centre_hz, passband_hz, start - self._quiet(passband_hz), dc)
             if divisor_for(grid.rate_hz, wanted_hz) != measured.divisor:
                 wanted = Cut(grid.rate_hz, centre_hz, wanted_hz, start - self._quiet(wanted_hz), dc)
-            block = first // BLOCK_FRAMES
+            block = max(first // BLOCK_FRAMES - 1, 0)
             cuts = Cuts(measured, wanted, self._noise.read(block, block + 1)[0].copy())
         for cut, width_hz in ((cuts.measured, passband_hz), (cuts.wanted, wanted_hz)):
             cut.extend(self._raw, min((frame + 1) * grid.bins + self._quiet(width_hz), self._end))
@@ -286,20 +292,22 @@ class BandDetector:
         if self._is_dc_step(box):
             return None
         cut, wanted, noises = cuts or self._cut(box, box.last + 1)
-        noise = float(
-            np.sort(noises[max(box.low - 4, 0) : box.high + 5])[
-                (min(box.high + 5, grid.bins) - max(box.low - 4, 0)) // 3
-            ]
-        )
+        low = max(box.low - 6, 0)
+        around, samples = noises[low : box.high + 7], cut.samples
+        noise = float(np.sort(around)[len(around) // 3])
+        if around.max() > 30 * noise:
+            samples = without_spur(
+                samples, (grid.offset_hz(low + int(around.argmax())) - cut.shift_hz) / cut.rate_hz, cut.rate_hz
+            )
         channel = self._channel(cut, box.low, box.high, noise)
         first, stop = (
             max((frame * grid.bins - cut.start) // cut.divisor, 0) for frame in (box.first - 1, box.last + 2)
         )
-        found, resume = transmissions(cut.samples, channel, first, stop), None
+        found, resume = transmissions(samples, channel, first, stop), None
         if lasting and len(found) > 1:
             resume, lasting = (cut.start + found.pop().start * cut.divisor) // grid.bins, False
         for part in found:
-            if is_background(cut.samples, channel, part):
+            if is_background(samples, channel, part):
                 continue
             start, end = cut.start + part.start * cut.divisor, min(cut.start + part.stop * cut.divisor, self._end)
             carrier_hz, bandwidth_hz = cut.shift_hz + part.carrier * cut.rate_hz, part.width * cut.rate_hz

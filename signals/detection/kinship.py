@@ -69,7 +69,7 @@ def is_echo(weak: Trace, strong: Trace, near: bool, on_skirt: bool) -> bool:
         return False
     usual, uncovered = float(inside[covered].mean()), inside[~covered]
     doubt = 3 * (2 * weak.bins / max(len(uncovered), 1)) ** 0.5  # three standard errors of a mean of noise
-    if len(uncovered) and uncovered.mean() > (0.3 if near else 0.1) * usual + doubt:
+    if len(uncovered) and uncovered.mean() > (0.2 if near else 0.1) * usual + doubt:
         return False
     # An unrelated train would be silent through so many of the strong one's pauses with a chance of exp(-this).
     surprise = np.count_nonzero(covered[1:] < covered[:-1]) * usual / level

@@ -157,7 +157,8 @@ def transmissions(samples: Complex64Array, channel: Channel, first: int, stop: i
         excess = (strengths[head:tail] - np.float32(noise)) / np.float32(level)
         weak = level * float(excess[2:] @ excess[:-2]) / max(float(excess.sum()), 1)
         strength = max(weak if half > 4 else _on_level(strengths[lit], noise) - noise, noise / 100)
-        return Transmission(start, max(end, start + 1), carrier, width, strength, filled, False)
+        overlapped = len(lit) > 0.9 * (tail - head) and _is_overlapped(strengths[head:tail])
+        return Transmission(start, max(end, start + 1), carrier, width, strength, filled, overlapped)
 
     whole = measured(int(heads[0]), int(tails[-1]), level)
     if len(heads) == 1 or level < 8 * noise:
@@ -170,14 +171,39 @@ def transmissions(samples: Complex64Array, channel: Channel, first: int, stop: i
         edges = np.stack([heads, tails], axis=1).ravel() * divisor
         means = np.add.reduceat(power(samples[: edges[-1]]), edges[:-1]) / np.diff(edges)
         parted &= means[1::2] < np.maximum(means[:-1:2], means[2::2]) - level / 2
-        shortest = min(typical / 4, 8 / whole.width)
+        shortest = PACKET_SYMBOLS / whole.filled
     else:
         parted, shortest = gaps > PAUSE_S + 2 * FRAME_S, 0
     if not parted.any():
         return [whole]
     pieces = zip(heads[np.append(True, parted)].tolist(), tails[np.append(parted, True)].tolist(), strict=True)
-    kept = [(head, tail) for head, tail in pieces if (tail - head) * divisor > shortest]
-    return [measured(head, tail, _on_level(envelope[head:tail], noise)) for head, tail in kept] or [whole]
+    found = []
+    for head, tail in pieces:
+        if (tail - head) * divisor > shortest:
+            strength = _on_level(envelope[head:tail], noise)
+            # What is weaker than the packets and noise-like is another's splatter.
+            if not shortest or strength > level / 2 or _kurtosis(strengths[head:tail]) < 1.4:
+                found.append(measured(head, tail, strength))
+    return found or [whole]
+
+
+def _kurtosis(strengths: Float32Array) -> float:
+    """E|x|^4 / (E|x|^2)^2, which is 1 for a steady carrier and 2 for noise."""
+    values = strengths.astype(np.float64)
+    return len(values) * float(values @ values) / (float(values.sum()) ** 2 + 1e-300)
+
+
+def _is_overlapped(strengths: Float32Array) -> bool:
+    """Whether a steady signal is for a while both stronger and unsteady, as two that beat together are."""
+    if len(strengths) < 256:
+        return False
+    parts = strengths[: len(strengths) // 16 * 16].reshape(16, -1).astype(np.float64)
+    means = parts.mean(axis=1)
+    spreads = np.vecdot(parts, parts) / (parts.shape[1] * means**2 + 1e-300) - 1
+    steady = spreads < 0.1
+    if steady.sum() < 2:
+        return False
+    return np.count_nonzero((means > 1.2 * means[steady].max()) & (spreads > 0.2)) >= 2
 
 
 def _frame_length(channel: Channel) -> int:
@@ -221,6 +247,22 @@ def _edge(
     return low + place if sign > 0 else high - place
 
 
+def without_spur(samples: Complex64Array, near: float, rate_hz: float) -> Complex64Array:
+    """Subtract the steady tone that lies within a bin of `near` cycles per sample."""
+    step = max(int(rate_hz * FRAME_S / 2), 1)
+    count = len(samples) // step
+    if count < 4:
+        return samples
+    means = (samples[: count * step] * oscillator(-near, 0, count * step)).reshape(count, step).mean(axis=1)
+    lines = np.abs(np.fft.fft(means, 4 * count))
+    turning = oscillator(near + np.fft.fftfreq(len(lines), step)[lines.argmax()], 0, len(samples))
+    still = samples * turning.conj()
+    pieces = np.array_split(np.arange(len(samples)), count // 32 + 1)
+    amplitudes = [still[piece[0] : piece[-1] + 1].mean() for piece in pieces]
+    tone = np.interp(np.arange(len(samples)), [piece[len(piece) // 2] for piece in pieces], amplitudes)
+    return (samples - tone * turning).astype(np.complex64)
+
+
 def is_spur(samples: Complex64Array, channel: Channel, level: float = 0.0) -> bool:
     """Whether a line 500 Hz wide holds nearly all that is over the noise, and most of `level`, the power while on."""
     filtered, divisor, noise = narrowed(samples[: int(0.13 * channel.rate_hz)], channel)
@@ -234,9 +276,7 @@ def is_spur(samples: Complex64Array, channel: Channel, level: float = 0.0) -> bo
 
 
 def is_gaussian(samples: Complex64Array, channel: Channel) -> bool:
-    """Whether E|x|^4 / (E|x|^2)^2 in the channel is the 2 of noise. It is 1 for a carrier, and more for pulses."""
-    strengths = power(narrowed(samples, channel)[0]).astype(np.float64)
-    return bool(abs(np.mean(strengths**2) / (strengths.mean() ** 2 + 1e-300) - 2) < 0.2)
+    return abs(_kurtosis(power(narrowed(samples, channel)[0])) - 2) < 0.2
 
 
 def is_background(samples: Complex64Array, channel: Channel, found: Transmission) -> bool:

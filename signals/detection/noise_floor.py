@@ -35,13 +35,23 @@ class NoiseFloor:
         self._least = max(least, TINY)
         self._state = np.array([FIRST_BLOCKS, 1.0, 0.0])  # blocks learnt from; usual level; blocks away from it
 
-    def whiten(self, spectra: Complex64Array, ratios: Float32Array, scales: Float32Array, noise: Float32Array) -> None:
+    def whiten(
+        self,
+        samples: Complex64Array,
+        dc: Complex64Array,
+        spectra: Complex64Array,
+        ratios: Float32Array,
+        scales: Float32Array,
+        noise: Float32Array,
+    ) -> None:
         """Fill in each cell's power over its noise, each frame's level, and each block's noise.
 
         Shapes: `spectra` and `ratios` (frames, bins); `scales` (frames,); `noise` (blocks, bins).
         """
         parts = spectra.view(np.float32)
-        _whiten(parts, self._shape, self._unusual, self._state, self._hold, self._least, ratios, scales, noise)
+        _whiten(
+            samples, dc, parts, self._shape, self._unusual, self._state, self._hold, self._least, ratios, scales, noise
+        )
 
 
 @compiled
@@ -64,7 +74,28 @@ def _level(ratios: Float32Array, frame: int, guess: float) -> float:
 
 
 @compiled
+def _spare_wide_signal(samples: Complex64Array, dc: complex, levels: FloatArray, usual: float, shape: float) -> None:
+    """Put risen levels back to `usual` if what fills the band is too steady to be noise, whose E|x|^4 is 2 (E|x|^2)^2."""
+    bins, count, kurtosis = len(samples) // BLOCK_FRAMES, 0, 0.0
+    filled = np.zeros(BLOCK_FRAMES, np.bool_)
+    for frame in range(BLOCK_FRAMES):
+        if levels[frame] > 2.5 * usual:
+            total = squares = 0.0
+            for value in samples[frame * bins : frame * bins + min(bins, 256)]:
+                strength = float((value.real - dc.real) ** 2 + (value.imag - dc.imag) ** 2)
+                total, squares = total + strength, squares + strength * strength
+            if total > 0 and 5 * levels[frame] * shape > total / min(bins, 256):
+                filled[frame] = True
+                count, kurtosis = count + 1, kurtosis + squares * min(bins, 256) / total**2
+    if count >= 3 and kurtosis < 1.6 * count:
+        for frame in range(BLOCK_FRAMES):
+            levels[frame] = usual if filled[frame] else levels[frame]
+
+
+@compiled
 def _whiten(
+    samples: Complex64Array,
+    dc: Complex64Array,
     parts: Float32Array,
     shape: Float32Array,
     unusual: IntArray,
@@ -100,6 +131,10 @@ def _whiten(
             limit = max(lowest, 1e-7 * total / bins)
             guess = max(min(state[1], total / bins), limit, 1e-4 * total / bins)
             levels[frame] = max(_level(ratios, row, guess), limit) if total > 0 else limit
+        _spare_wide_signal(
+            samples[first * bins : (first + BLOCK_FRAMES) * bins], dc[block], levels, state[1], bins / typical
+        )
+        for frame in range(BLOCK_FRAMES):
             place = frame
             while place and ordered[place - 1] > levels[frame]:
                 ordered[place] = ordered[place - 1]
@@ -131,7 +166,9 @@ def _whiten(
         for index in range(bins):
             mean, square = sums[index] / np.float32(BLOCK_FRAMES), squares[index] / np.float32(BLOCK_FRAMES)
             busy = (mean > 1.8) | (mean < 0.55)
-            unusual[index] = min(unusual[index] + (1 if mean > 1 else 4), 2 * hold) if busy else max(unusual[index] - 2, 0)
+            unusual[index] = (
+                min(unusual[index] + (1 if mean > 1 else 4), 2 * hold) if busy else max(unusual[index] - 2, 0)
+            )
             settled = (unusual[index] > hold) & ((mean < 10) | (square < np.float32(1.25) * mean * mean))
             seen = mean * noise[block, index] * inverse_level
             shape[index] += (step if settled | (not busy) else np.float32(0)) * (seen - shape[index])

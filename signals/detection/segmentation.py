@@ -135,14 +135,16 @@ def _unmasked(smooth: Float32Array, row: int, bins: int, found: IntArray, count:
 
 
 @compiled
-def _home(boxes: np.ndarray, counts: IntArray, frame: int, low: int, high: int, peak: float, patience: int) -> int:
+def _home(
+    boxes: np.ndarray, counts: IntArray, frame: int, low: int, high: int, peak: float, pause: int, patience: int
+) -> int:
     """The place of the box that a run with this core belongs to, which may be a new one; -1 if there is no room."""
     home, first = -1, frame
     for place in range(counts[0]):
         box = boxes[place]
         touches = low <= box.high + 1 and high >= box.low - 1
         follows = box.last == frame - 1 and low - 2 <= box.latest <= high + 2 and 4 * peak > box.peak  # as FM wanders
-        if box.ended or not (touches or follows) or peak * LEVEL_RANGE < box.peak:
+        if box.ended or frame - box.last > pause or not (touches or follows) or peak * LEVEL_RANGE < box.peak:
             continue
         if peak > box.peak * LEVEL_RANGE:
             if box.last - box.first <= 2 * REACH:
@@ -181,17 +183,23 @@ def _absorb(boxes: np.ndarray, sums: Float32Array, place: int, other: int) -> No
     _grow(boxes, place, sums, box.low, box.high)
     if box.first < kept.first:
         kept.serial, kept.first, kept.due = box.serial, box.first, max(box.due, kept.due * (kept.due == NEVER))
-    kept.last, kept.peak, kept.evidence = max(kept.last, box.last), max(kept.peak, box.peak), kept.evidence + box.evidence
+    kept.last, kept.peak, kept.evidence = (
+        max(kept.last, box.last),
+        max(kept.peak, box.peak),
+        kept.evidence + box.evidence,
+    )
     kept.ended = min(kept.ended, box.ended)
     box.ended, box.evidence = 1, 0
 
 
 @compiled
-def _merge(boxes: np.ndarray, count: int, sums: Float32Array) -> None:
+def _merge(boxes: np.ndarray, count: int, sums: Float32Array, pause: int) -> None:
     """Join boxes of a similar level that have grown into each other."""
     for place in range(count):
         for later in range(place + 1, count):
             kept, box = boxes[place], boxes[later]
+            if max(kept.first - box.last, box.first - kept.last) > pause:
+                continue
             if kept.ended or box.ended or min(kept.high, box.high) < max(kept.low, box.low):
                 continue
             if max(kept.peak, box.peak) > LEVEL_RANGE * min(kept.peak, box.peak):
@@ -284,7 +292,7 @@ def _advance(
                     core_low += 1
                 while 3 * smooth[row + core_high] < peak:
                     core_high -= 1
-                home = _home(boxes, counts, frame + offset, core_low, core_high, strength, patience)
+                home = _home(boxes, counts, frame + offset, core_low, core_high, strength, pause, patience)
                 if home < 0:
                     continue
                 box = boxes[home]
@@ -295,7 +303,7 @@ def _advance(
                 _grow(boxes, home, sums, low, high)
                 box.latest = (core_low + core_high) // 2
                 box.last, box.peak, box.evidence = frame + offset, max(box.peak, strength), box.evidence + evidence
-        _merge(boxes, counts[0], sums)
+        _merge(boxes, counts[0], sums, pause)
         frame += BLOCK_FRAMES
 
         for place in range(counts[0]):
