@@ -1,44 +1,73 @@
-"""A box's baseband, taken from the raw samples before they are forgotten."""
+"""A burst's baseband, taken from the raw samples before they are forgotten."""
 
 import numpy as np
 
 from ..arrays import Complex64Array
-from .baseband import HALF_SPAN, divisor_for, down_convert_inside
-from .history import History
+from .baseband import HALF_SPAN, divisor_for, lowpass, mix_and_filter
+from .channel import Channel
+from .history import Past
 
 QUIET_S = 0.001  # kept at each end of a burst, or a quarter of its length if that is less
 QUIET_SAMPLES = 128  # but at least this many
 BANDWIDTHS = 3  # that the passband covers, so that it keeps the transients
+REFERENCE_HZ = 250e3  # SNR is over the noise in at least this, and bursts are measured in a baseband this wide
 
 
 class Cut:
-    """The stream from sample `start` on, around one frequency. With a divisor of 1 it is only freed of DC."""
+    """The stream around one frequency, from a little before sample `start`. With a divisor of 1 it only loses its DC."""
 
-    def __init__(self, rate_hz: float, centre_hz: float, passband_hz: float, start: int, dc: complex) -> None:
-        self.divisor = divisor_for(rate_hz, passband_hz)
-        self.rate_hz = rate_hz / self.divisor
+    def __init__(
+        self,
+        past: Past,
+        start: int,
+        centre_hz: float,
+        width_hz: float,
+        least_rate_hz: float = REFERENCE_HZ,
+        length: int = 1 << 60,
+    ) -> None:
+        """`length` is the burst's, where it is already known."""
+        grid, self._past = past.grid, past
+        self.divisor = divisor_for(grid.rate_hz, max(least_rate_hz, BANDWIDTHS * width_hz))
+        self.rate_hz = grid.rate_hz / self.divisor
         self.shift_hz = centre_hz if self.divisor > 1 else 0.0
-        self.start = self.stop = max(start, 0) // self.divisor * self.divisor
-        self._dc = np.complex64(dc)
+        # No more than a block, so that it has always come in.
+        quiet = max(min(round(QUIET_S * grid.rate_hz), length // 4), QUIET_SAMPLES * self.divisor)
+        self._margin = min(quiet + self.divisor, grid.block)
+        self.start = self._stop = max(start - self._margin, 0) // self.divisor * self.divisor
+        self._dc = past.dc[past.block_before(start)]
         self._pieces: list[Complex64Array] = []
 
-    def __len__(self) -> int:
-        return (self.stop - self.start) // self.divisor
+    @classmethod
+    def around(cls, past: Past, frame: int, low: int, high: int, least_rate_hz: float = REFERENCE_HZ) -> "Cut":
+        """For bins `low` to `high`, from a frame on."""
+        grid = past.grid
+        return cls(
+            past, frame * grid.bins, grid.offset_hz((low + high) / 2), (high - low + 1) * grid.bin_hz, least_rate_hz
+        )
 
-    def extend(self, raw: History, stop: int) -> None:
-        """Convert up to input sample `stop`. The filter reads a little beyond it."""
-        stop = -(-stop // self.divisor) * self.divisor
-        if stop <= self.stop:
-            return
-        if self.divisor == 1:
-            self._pieces.append(raw.read(self.stop, stop) - self._dc)
-        else:
-            margin, shift = HALF_SPAN * self.divisor, self.shift_hz / (self.rate_hz * self.divisor)
-            step = max((1 << 18) // self.divisor, 1) * self.divisor
-            for first in range(self.stop, stop, step):
-                samples = raw.read(first - margin, min(first + step, stop) + margin)
-                self._pieces.append(down_convert_inside(samples, shift, self.divisor, first - margin, self._dc))
-        self.stop = stop
+    def __len__(self) -> int:
+        return (self._stop - self.start) // self.divisor
+
+    def channel(self, low: int, high: int, noise: float) -> Channel:
+        """Of bins `low` to `high`, with this noise in each."""
+        grid = self._past.grid
+        centre_hz, width_hz = grid.offset_hz((low + high) / 2) - self.shift_hz, max(high - low + 1, 5) * grid.bin_hz
+        return Channel(self.rate_hz, centre_hz / self.rate_hz, min(width_hz / self.rate_hz, 1), noise / self.divisor)
+
+    def extend(self, stop: int) -> None:
+        """Convert up to input sample `stop`, and the quiet after it."""
+        raw, divisor = self._past.raw, self.divisor
+        stop = -(-min(stop + self._margin, self._past.end) // divisor) * divisor
+        if divisor == 1 and stop > self._stop:
+            self._pieces.append(raw.read(self._stop, stop) - self._dc)
+        elif stop > self._stop:
+            reach, shift = HALF_SPAN * divisor, self.shift_hz / self._past.grid.rate_hz
+            step = ((1 << 17) // divisor + 1) * divisor  # so that little is copied where the ring wraps
+            for first in range(self._stop, stop, step):
+                samples = raw.read(first - reach, min(first + step, stop) + reach)
+                converted = mix_and_filter(samples, shift, lowpass(divisor), divisor, first - reach, self._dc)
+                self._pieces.append(converted[HALF_SPAN:-HALF_SPAN])
+        self._stop = max(stop, self._stop)
 
     @property
     def samples(self) -> Complex64Array:

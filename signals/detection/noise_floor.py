@@ -6,7 +6,7 @@ quiet bins, so it follows impulses and gain steps at once.
 
 import numpy as np
 
-from ..arrays import TINY, Complex64Array, Float32Array, FloatArray, IntArray, power
+from ..arrays import TINY, Complex64Array, Float32Array, FloatArray, IntArray
 from .compiled import compiled
 from .spectrogram import BLOCK_FRAMES, Grid
 
@@ -16,20 +16,10 @@ QUIET_SHARE = 0.4  # of a frame's bins, which give its level
 HOLD_S = 2.5  # a raised bin is kept out of the shape for this long, and then only if its signal is strong and varies
 
 
-def first_shape(spectra: Complex64Array) -> Float32Array:
-    """Each bin's mean power, or less where a low quantile shows that it is sometimes free. (frames, bins) -> (bins,)."""
-    powers = power(spectra)
-    rank = int(0.3 * len(powers))
-    low = np.partition(powers, rank, axis=0)[rank] / -np.log(0.7)
-    shape = np.minimum(powers.mean(axis=0), 1.3 * low)
-    around = np.sort([np.roll(shape, shift) for shift in range(-4, 5)], axis=0)[4]
-    return np.maximum(shape, around).astype(np.float32)
-
-
 class NoiseFloor:
     def __init__(self, grid: Grid, shape: Float32Array, least: float) -> None:
         """`least` is the power below which nothing counts, such as that of one step of the converter."""
-        self._shape = np.maximum(shape, max(least, 1e-7 * shape.max(), TINY), dtype=np.float32)
+        self._shape = np.maximum(shape, max(least, 1e-12 * shape.max(), TINY), dtype=np.float32)
         self._unusual = np.zeros(grid.bins, np.int32)  # blocks for which each bin has been far from the shape
         self._hold = grid.frames(HOLD_S) // BLOCK_FRAMES
         self._least = max(least, TINY)

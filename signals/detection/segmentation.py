@@ -1,6 +1,7 @@
 """From cells to boxes: which cells hold a signal, and which of those belong together."""
 
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,22 +19,29 @@ SKIRT = 12.0  # a box ends where its summed spectrum is this far under its top, 
 MAX_BOXES = 512
 NEVER = 1 << 60
 
-BOX = np.dtype(
-    [
-        ("serial", np.int64),
-        ("first", np.int64),  # frames, inclusive
-        ("last", np.int64),
-        ("low", np.int64),  # bins, inclusive
-        ("high", np.int64),
-        ("peak", np.float64),  # of its cells, with the noise's level put back
-        ("evidence", np.float64),
-        ("due", np.int64),  # the frame at which the caller wants to see it, even if it has not ended
-        ("ended", np.int64),
-        ("latest", np.int64),  # the middle of the run that joined it last
-        ("slot", np.int64),  # the row that holds its summed spectrum
-        ("top", np.float64),  # of that spectrum
-    ]
-)
+
+class Box(NamedTuple):
+    """Cells that belong together."""
+
+    serial: int
+    first: int  # frames, inclusive
+    last: int
+    low: int  # bins, inclusive
+    high: int
+    peak: float  # of its cells, with the noise's level put back
+    evidence: float
+    due: int  # the frame at which the caller wants to see it, even if it has not ended
+    ended: int
+    latest: int  # the middle of the run that joined it last
+    slot: int  # the row that holds its summed spectrum
+    top: float  # of that spectrum
+
+    @property
+    def bins(self) -> int:
+        return self.high - self.low + 1
+
+
+_ROW = np.dtype(list(Box.__annotations__.items()))
 
 
 def _threshold(frames: int, bins: int) -> float:
@@ -57,7 +65,7 @@ class Segmenter:
         self.frame = 0  # the next to be looked at
         self.pause = grid.frames(PAUSE_S) + 1
         self._patience = patience
-        self._boxes = np.zeros(MAX_BOXES, BOX)
+        self._boxes = np.zeros(MAX_BOXES, _ROW)
         self._boxes["slot"] = np.arange(MAX_BOXES)
         self._sums = np.zeros((MAX_BOXES, grid.bins), np.float32)
         self._counts = np.zeros(2, np.int64)  # boxes held, and ever opened
@@ -65,16 +73,21 @@ class Segmenter:
         self._smooth = np.zeros_like(self._cells)
         self._marks = np.zeros(grid.block, np.uint8)
 
-    @property
-    def boxes(self) -> np.ndarray:
-        """A view, through which the caller may change them. Those marked as ended go at the next `advance`."""
-        return self._boxes[: self._counts[0]]
+    def boxes(self) -> dict[int, Box]:
+        """Those with enough evidence, by their places, which hold until the next `advance` drops the ended ones."""
+        rows = self._boxes[: self._counts[0]].tolist()
+        return {place: box for place, box in enumerate(map(Box._make, rows)) if box.evidence >= EVIDENCE}
 
-    def join_tones(self, place: int, other: int) -> None:
+    def replace(self, place: int, box: Box) -> Box:
+        self._boxes[place] = box
+        return box
+
+    def join_tones(self, place: int, other: int) -> Box:
         """Make two boxes one, in the first place. It keeps both tones, however little one of them is used."""
         mine, theirs = self._boxes[place], self._boxes[other]
         self._sums[theirs["slot"]] *= mine["top"] / theirs["top"]
         _absorb(self._boxes, self._sums, place, other)
+        return Box._make(self._boxes[place].tolist())
 
     def advance(self, ring: Float32Array, levels: Float32Array, stop: int) -> bool:
         """Work through blocks of a ring of whitened frames. Returns True, perhaps early, if a box ended or fell due."""
@@ -142,8 +155,11 @@ def _home(
     home, first = -1, frame
     for place in range(counts[0]):
         box = boxes[place]
-        touches = low <= box.high + 1 and high >= box.low - 1
-        follows = box.last == frame - 1 and low - 2 <= box.latest <= high + 2 and 4 * peak > box.peak  # as FM wanders
+        slack = 1 + (box.high - box.low) // 3 * (4 * peak > box.peak and frame - box.last <= 1)  # as FM swings
+        touches = low <= box.high + slack and high >= box.low - slack
+        follows = (
+            box.last == frame - 1 and low - 2 <= box.latest <= high + 2 and 4 * peak > box.peak
+        )  # as a chirp sweeps
         if box.ended or frame - box.last > pause or not (touches or follows) or peak * LEVEL_RANGE < box.peak:
             continue
         if peak > box.peak * LEVEL_RANGE:

@@ -8,8 +8,8 @@ import numpy as np
 from ..arrays import Complex64Array, Float32Array, FloatArray, power
 from .burst import rising_edges
 from .compiled import compiled
-from .history import History
-from .measurement import occupied_band
+from .history import Past
+from .occupancy import occupied_band
 from .spectrogram import Grid, spectra_of, taper
 
 STEP = 16  # samples in one measurement of power
@@ -25,7 +25,7 @@ class Packet(NamedTuple):
     centre_hz: float
     bandwidth_hz: float
     power: float  # without the noise
-    noise: float  # in the whole band
+    noise: float  # what the noise around it would be over the whole band
 
 
 class WidePackets:
@@ -35,33 +35,43 @@ class WidePackets:
         self._grid, self._least = grid, least
         self._gap = ceil(GAP_S * grid.rate_hz / STEP)
         self._shortest = ceil(max(IMPULSE_S * grid.rate_hz, IMPULSE_SAMPLES) / STEP)
-        self._run = np.array([-1.0, -1.0, np.inf, np.inf])  # first and last step; its noise; the last block's noise
+        # The first and last step of the run in progress and its noise; the last block's noise and last power.
+        self._run = np.array([-1.0, -1.0, np.inf, np.inf, 0.0])
 
-    def find(self, raw: History, start: int, dc: Complex64Array, end: int) -> list[Packet]:
-        """The packets that end in the blocks from sample `start`, which have these DC offsets."""
-        steps = raw.read(start, start + len(dc) * self._grid.block).view(np.float32).reshape(-1, 2 * STEP)
+    def find(self, past: Past, start: int, dc: Complex64Array) -> list[Packet]:
+        """The packets that end in the blocks from sample `start`, which are then taken out of the spectrogram."""
+        block = self._grid.block
+        steps = past.raw.read(start, start + len(dc) * block).view(np.float32).reshape(-1, 2 * STEP)
         runs = np.empty((len(steps) // self._shortest + 1, 3))
         count = _runs(steps, dc, start // STEP, self._gap, self._shortest, self._least, self._run, runs)
         packets = []
         for first, last, noise in runs[:count].tolist():
-            low, high = max(int(first - 1) * STEP, 0), min(int(last + 2) * STEP, end)
-            samples = raw.read(low, high)
-            offset = dc[(int(last + self._gap) * STEP - start) // self._grid.block]
-            if high - low >= IMPULSE_SAMPLES and (packet := self._packet(samples, offset, low, noise)):
+            low, high = max(int(first - 1) * STEP, 0), min(int(last + 2) * STEP, past.end)
+            if high - low < IMPULSE_SAMPLES:
+                continue
+            packet = self._packet(past.raw.read(low, high) - past.dc[low // block], low, noise)
+            # After a strong pulse a receiver may be deaf for a moment, and plain noise then looks like a rise.
+            if packet and (packet.power > 30 * noise or packet.power > 3 * np.median(past.noise[low // block])):
+                self._blank(past, packet)
                 packets.append(packet)
         return packets
 
-    def _packet(self, samples: Complex64Array, dc: complex, start: int, noise: float) -> Packet | None:
+    def _blank(self, past: Past, packet: Packet) -> None:
+        grid = self._grid
+        centre, reach = packet.centre_hz / grid.bin_hz + grid.bins / 2, 2 * packet.bandwidth_hz / grid.bin_hz
+        for frame in range(packet.start // grid.bins, (packet.stop - 1) // grid.bins + 1):
+            past.ratios[frame][max(int(centre - reach), 0) : int(centre + reach)] = 0
+
+    def _packet(self, samples: Complex64Array, start: int, noise: float) -> Packet | None:
         rate_hz = self._grid.rate_hz
         bins = min(1 << (len(samples) // 2).bit_length() - 1, self._grid.bins)
         frames = samples[: len(samples) // bins * bins].reshape(-1, bins)
-        frames = frames[:: len(frames) // 8 + 1] - dc
+        frames = frames[:: len(frames) // 8 + 1]
         spectrum = power(spectra_of(frames * taper(bins))).mean(axis=0)
         excess = np.maximum(spectrum - 2 * noise, 0)
         narrow = max(3, int(bins * min(NARROW_HZ / rate_hz, 0.4)))
         if np.partition(excess, -narrow)[-narrow:].sum() >= 0.8 * excess.sum():
             return None
-        samples = samples - dc
         strengths = power(samples)
         if not _has_structure(samples[STEP:-STEP][:1024], strengths[STEP:-STEP][:1024]):
             return None
@@ -107,7 +117,7 @@ def _runs(
     """Fill `runs` with the first step, last step and noise of each rise in power that is not one steady carrier."""
     per_block, count = len(steps) // len(dc), 0
     powers, pattern = np.empty(per_block, np.float32), np.empty(2 * STEP, np.float32)
-    first, last, noise, earlier = int(run[0]), int(run[1]), run[2], run[3]
+    first, last, noise, earlier, previous = int(run[0]), int(run[1]), run[2], run[3], run[4]
     for block in range(len(dc)):
         for index in range(STEP):
             pattern[2 * index], pattern[2 * index + 1] = dc[block].real, dc[block].imag
@@ -125,16 +135,18 @@ def _runs(
             now = origin + block * per_block + step
             if powers[step] > RISE * floor:
                 if first < 0:
-                    first, noise = now, floor
+                    # If it was as strong before, the floor has fallen: this is the end of something long.
+                    first, noise = now, (floor if previous <= RISE * floor else np.inf)
                 last = now
             elif first >= 0 and now - last >= gap:
-                if shortest <= last - first + 1 <= per_block:
+                if shortest <= last - first + 1 <= per_block and noise < np.inf:
                     begin = first + 1 - origin
                     if begin < 0 or not _is_carrier(steps[begin : min(last - origin, begin + 16)].reshape(-1)):
                         runs[count, 0], runs[count, 1], runs[count, 2] = first, last, noise
                         count += 1
                 first = -1
-    run[0], run[1], run[2], run[3] = first, last, noise, earlier
+            previous = powers[step]
+    run[0], run[1], run[2], run[3], run[4] = first, last, noise, earlier, previous
     return count
 
 

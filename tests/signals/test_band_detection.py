@@ -142,7 +142,10 @@ def test_the_least_rate_changes_only_the_baseband():
     scene = Scene(10e6, 0.3)
     scene.add(fsk(scene, 0.2), 3e6, 15, 0.05)
     (narrow,), (wide,), (whole,) = (detect(scene.samples, 10e6, least_rate_hz=least) for least in (250e3, 2e6, 10e6))
-    assert len({(burst.start, burst.length, burst.snr_db, round(offset_hz(burst))) for burst in (narrow, wide, whole)}) == 1
+    assert (
+        len({(burst.start, burst.length, burst.snr_db, round(offset_hz(burst))) for burst in (narrow, wide, whole)})
+        == 1
+    )
     assert narrow.band.rate_hz < 500e3 and 2e6 < wide.band.rate_hz < 5e6 and whole.shift_hz == 0
     assert np.abs(whole.body - scene.samples[whole.start :][: whole.length]).max() < 1e-4
 
