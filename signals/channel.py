@@ -7,8 +7,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from .arrays import Float32Array, power
+from .detection.baseband import mix_and_filter
 from .detection.burst import Burst
-from .detection.compiled import compiled
 
 OCCUPIED = 0.95  # of the power lies within the bandwidth
 BINS = 64
@@ -29,9 +29,7 @@ def bandwidth_of(burst: Burst) -> float:
 
 def filtered(burst: Burst, width: float) -> Burst:
     """Low-passed with no delay. `width` is between the half-amplitude points, in cycles per sample."""
-    taps = _lowpass(width)
-    parts = np.pad(burst.samples, len(taps) // 2).view(np.float32)
-    return replace(burst, samples=_convolve(parts, taps).view(np.complex64))
+    return replace(burst, samples=mix_and_filter(burst.samples, 0, _lowpass(width)))
 
 
 @lru_cache(16)
@@ -40,16 +38,3 @@ def _lowpass(width: float) -> Float32Array:
     half = round(HALF_SPAN / width)
     taps = np.sinc(width * np.arange(-half, half + 1)) * np.kaiser(2 * half + 1, 4.6)
     return (taps / taps.sum()).astype(np.float32)
-
-
-@compiled
-def _convolve(parts: Float32Array, taps: Float32Array) -> Float32Array:
-    """`parts` interleaves I and Q, as does the result, which is shorter by all but one of the taps."""
-    output = np.zeros(len(parts) - 2 * (len(taps) - 1), np.float32)
-    for first in range(0, len(output), 2048):  # in pieces that stay in the cache
-        piece = output[first : first + 2048]
-        for tap in range(len(taps)):
-            source, weight = parts[first + 2 * tap :], taps[tap]
-            for index in range(len(piece)):
-                piece[index] += weight * source[index]
-    return output

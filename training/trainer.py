@@ -84,7 +84,7 @@ def _listed(bursts: Iterable[tuple[str, int, str]]) -> list[dict[str, Any]]:
 def without_strays(data: Dataset, device: str) -> tuple[Dataset, list[dict[str, Any]]]:
     """Set aside what cannot be windowed, and what disagrees with its folder in carrier or physical measures."""
     data, unusable = _set_aside(data, np.array([why or "" for why in data.windows.reasons]))
-    probe = Fingerprinter(learn_reference(data.windows.samples, data.profile.lead, rate=data.profile.rate)).to(device)
+    probe = Fingerprinter(learn_reference(data.windows.samples, data.profile)).to(device)
     measured = _burst_features(probe, data)[:, : probe.columns["measures"][1]]
     data, strays = _set_aside(data, np.where(find_strays(measured, data.labels), STRAY, ""))
     return data, unusable + strays
@@ -115,7 +115,7 @@ def train(
     data, aside = without_strays(data, run.device)
     early = data.time_shares() < 1 - 1 / FOLDS
     seen = data.take(early)
-    reference = learn_reference(seen.windows.samples, data.profile.lead, not paper, data.profile.rate)
+    reference = learn_reference(seen.windows.samples, data.profile, decimate=not paper)
     torch.manual_seed(run.seed)
     softmax = None
     if paper:
@@ -148,8 +148,9 @@ def train(
 def examples_of(module: Fingerprinter, data: Dataset) -> Examples:
     features = _burst_features(module, data)
     usual = max(float(np.median(features[:, NOISE])), 1e-4)
+    channel = module.reference.channel
     noisier = np.stack(
-        [_burst_features(module, data, change=lambda x, k=k: with_noise(x, k * usual)) for k in EXTRA_NOISE]
+        [_burst_features(module, data, change=lambda x, k=k: with_noise(x, k * usual, channel)) for k in EXTRA_NOISE]
     )
     nuisance = (noisier[1] - features) / 2
     if module.reference.dispersive:

@@ -25,6 +25,7 @@ class Reference:
     decimation: int  # window samples averaged into each sample of the above
     window: int  # samples before that
     rate: float = 1.0  # of the windows, as a share of the rate that the carrier feature counts in
+    channel: float = 1.0  # the width about zero to which the windows, and so their noise, were filtered
 
 
 class Aligned(NamedTuple):

@@ -48,7 +48,7 @@ class Fingerprinter(nn.Module):
         # A matrix product parts I from Q and decimates in one step, far quicker than a transposition does.
         pickers = torch.eye(2 * math.gcd(length, 16)).unflatten(0, (-1, 1, 2)).expand(-1, factor, -1, -1).flatten(0, 2)
         self.register_buffer("pickers", torch.stack([pickers[:, 0::2], pickers[:, 1::2]]), persistent=False)
-        rescale = [factor, reference.rate / factor, *[1] * (self.width - 2)]
+        rescale = [max(1, factor * reference.channel), reference.rate / factor, *[1] * (self.width - 2)]
         self.register_buffer("rescale", torch.tensor(rescale), persistent=False)
 
     def forward(self, windows: Tensor) -> Tensor:
@@ -69,7 +69,7 @@ class Fingerprinter(nn.Module):
         strength = baseband.power()
         amplitude = strength.sqrt()
         slope = amplitude[:, 1:] - amplitude[:, :-1]
-        columns, variances = [self.noise_meter(baseband, strength, slope), carrier], []
+        columns, variances = [self.noise_meter(baseband, strength, amplitude, slope), carrier], []
         if self.measures is None:
             channels = torch.stack(list(received), 1)
         elif self.reference.dispersive:
