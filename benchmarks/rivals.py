@@ -57,7 +57,7 @@ class Rival(nn.Module):
 def _outputs(kind, seen, parts, recipe, run):
     """Train on `seen`; give (logits, embedding, pooled latent) per burst for each of `parts`."""
     torch.manual_seed(run.seed)
-    reference = learn_reference(seen.windows.samples, seen.profile.lead, decimate=False)
+    reference = learn_reference(seen.windows.samples, seen.profile, decimate=False)
     module = Fingerprinter(reference, "psgrnn", width=recipe.width).to(run.device)
     rival = Rival(kind, module.network, len(seen.names), seen.profile.window).to(run.device)
     signal = network_input(module, seen.windows.samples, run.device)

@@ -6,11 +6,12 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct, structs
 
-from ..signals.cyclic import MAX_SAMPLES
+from ..signals.cyclic import FOURFOLD, MAX_SAMPLES
 from ..signals.detection.burst import Burst
 from ..signals.finding import Detection, describe, find_bursts, whole_rows
 from ..signals.formats.recording import CutBursts, Recording
 from ..signals.frontend import Progress, Watch
+from ..signals.tuner import Band
 
 UNKNOWN = "unknown"
 
@@ -41,6 +42,7 @@ class ModulationDecision(Detection, kw_only=True):
 
 class Candidates(NamedTuple):
     bursts: list[Burst]
+    rate_hz: float | None  # of the samples as they came in
     detected: bool = True
 
 
@@ -50,23 +52,48 @@ def bursts_to_describe(
     """A recording without bursts may hold a faint or unbroken signal, so its beginning is offered instead."""
     if isinstance(content, Recording):
         content = replace(content, captures=[replace(c, band=c.band.filled_from(watch.band)) for c in content.captures])
+    rate_hz = (content if isinstance(content, CutBursts) else content.captures[0]).band.rate_hz
     found = False
     for bursts in find_bursts(content, Watch(limits_hz=watch.limits_hz), advance):
         found = True
-        yield Candidates(bursts)
+        yield Candidates(bursts, rate_hz)
     if not found and not watch.limits_hz and isinstance(content, Recording) and len(first := content.captures[0]):
-        yield Candidates(whole_rows(first.read(0, MAX_SAMPLES)[None], first.band, first.start), detected=False)
+        yield Candidates(whole_rows(first.read(0, MAX_SAMPLES)[None], first.band, first.start), rate_hz, detected=False)
+
+
+def _wrapped(cycles: float) -> float:
+    return (cycles + 0.5) % 1 - 0.5
+
+
+def _as_received(result: Modulation, burst: Burst, rate_hz: float | None) -> Modulation:
+    """From cycles per sample of the burst's own baseband to those of the samples that it was cut from."""
+    if not rate_hz or burst.band.same_rate(Band(rate_hz)) or result.carrier is None:
+        return result
+    share = burst.band.known_rate_hz / rate_hz
+    carrier = result.carrier * share + burst.shift_hz / rate_hz
+    # After the symbol rate, each cyclic frequency lies beside a multiple of the carrier, and moves with that.
+    clocks, cycles = int(bool(result.symbol_rate)), result.cyclic_frequencies
+    multiples = [2] * (len(cycles) - clocks - 1) + [4 if result.modulation in FOURFOLD else 2]
+    lines = [
+        _wrapped(times * carrier + _wrapped(cycle - times * result.carrier) * share)
+        for cycle, times in zip(cycles[clocks:], multiples, strict=False)
+    ]
+    return structs.replace(
+        result,
+        carrier=carrier,
+        bandwidth=result.bandwidth and result.bandwidth * share,
+        symbol_rate=result.symbol_rate and result.symbol_rate * share,
+        cyclic_frequencies=[cycle * share for cycle in cycles[:clocks]] + lines,
+    )
 
 
 def described(candidates: Candidates, results: Sequence[Modulation]) -> Iterator[ModulationDecision]:
     for burst, result in zip(candidates.bursts, results, strict=True):
         if candidates.detected or result.modulation != UNKNOWN:
-            rate_hz = burst.band.rate_hz
-            measured = structs.replace(
-                burst,
-                carrier=burst.carrier if result.carrier is None else result.carrier,
-                bandwidth_hz=result.bandwidth * rate_hz if rate_hz and result.bandwidth else burst.bandwidth_hz,
-            )
+            measured = burst if result.carrier is None else structs.replace(burst, carrier=result.carrier)
+            rate_hz, result = candidates.rate_hz, _as_received(result, burst, candidates.rate_hz)
+            if rate_hz and result.bandwidth:
+                measured = structs.replace(measured, bandwidth_hz=result.bandwidth * rate_hz)
             yield describe(
                 measured,
                 ModulationDecision,

@@ -83,7 +83,11 @@ def clipped(windows: Tensor) -> Tensor:
     return torch.complex(heard.real.clamp(-limit, limit), heard.imag.clamp(-limit, limit)) * carrier.conj()
 
 
-def with_noise(windows: Tensor, share: Tensor | float) -> Tensor:
-    """Add white noise with `share` of each window's power."""
+def with_noise(windows: Tensor, share: Tensor | float, channel: float = 1.0) -> Tensor:
+    """Add noise with `share` of each window's power, which is white over `channel` cycles per sample about zero."""
     level = (windows.real**2 + windows.imag**2).mean(-1, keepdim=True)
-    return windows + _normal(windows, *windows.shape) * (level * share).sqrt()
+    noise = _normal(windows, *windows.shape)
+    if channel < 1:
+        passed = torch.fft.fftfreq(windows.shape[-1], device=windows.device).abs() <= channel / 2
+        noise = torch.fft.ifft(noise * passed / passed.float().mean().sqrt(), norm="ortho")
+    return windows + noise * (level * share).sqrt()

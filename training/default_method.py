@@ -48,6 +48,7 @@ def fit_default(module: Fingerprinter, windows: Windows, labels: IntArray, run: 
     with torch.no_grad():
         noise = module.eval().measure(Pair.of(baseband[:: -(-len(baseband) // 256)]))[:, 0].median()
     real_groups = min(len(sizes), GROUPS // 2)
+    channel = module.reference.channel * module.reference.decimation
     first, last = module.columns["embedding"]
 
     optimiser = torch.optim.AdamW(module.network.parameters(), LEARNING_RATE, weight_decay=0.05, fused=True)
@@ -64,7 +65,7 @@ def fit_default(module: Fingerprinter, windows: Windows, labels: IntArray, run: 
             batch = other_hardware(baseband[by_emitter[offsets[emitters, None] + picks]], module.reference, strength)
             batch = other_channel(batch, module.reference)
             extra_noise = (2 * noise + 0.03) * torch.rand(GROUPS, MEMBERS, 1, device=run.device) ** 4
-            batch = with_noise(batch if module.reference.dispersive else clipped(batch), extra_noise)
+            batch = with_noise(batch if module.reference.dispersive else clipped(batch), extra_noise, channel)
             embeddings = module.measure(Pair.of(batch.flatten(0, 1)))[:, first:last]
             loss = prototype_loss(embeddings.unflatten(0, (GROUPS, MEMBERS)))
             optimiser.zero_grad()

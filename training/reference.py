@@ -5,6 +5,7 @@ import numpy as np
 from ..models.network.alignment import EARLY_TAPS, Reference
 from ..signals import ofdm
 from ..signals.arrays import Complex64Array, power
+from ..signals.profile import Profile
 
 MOST_WINDOWS = 1500
 MIN_DECIMATED = 1024
@@ -13,10 +14,10 @@ MIN_COHERENCE = 0.35
 MAX_PHASE_ERROR = 1.2  # radians; well short of the pi at which a lag would pick the wrong turn
 
 
-def learn_reference(windows: Complex64Array, lead: int, decimate: bool = True) -> Reference:
+def learn_reference(windows: Complex64Array, profile: Profile, decimate: bool = True) -> Reference:
     windows, window = windows[:: -(-len(windows) // MOST_WINDOWS)], windows.shape[1]
     factor = _decimation(windows) if decimate else 1
-    windows, lead = _decimated(windows, factor), lead // factor
+    windows, lead = _decimated(windows, factor), profile.lead // factor
     unit = windows / np.sqrt(power(windows).mean(axis=1, keepdims=True))
     length = unit.shape[1]
     correlation = np.fft.ifft(power(np.fft.fft(unit, 2 * length)))[:, : length // 2 + 1] / length
@@ -48,7 +49,9 @@ def learn_reference(windows: Complex64Array, lead: int, decimate: bool = True) -
     waveform = waveform * np.exp(-1j * np.angle(waveform.sum()))
     if dispersive:
         waveform = _wifi_preamble(waveform, lead, lags[0])
-    return Reference(waveform.astype(np.complex64), lead, lags, phases, dispersive, factor, window)
+    return Reference(
+        waveform.astype(np.complex64), lead, lags, phases, dispersive, factor, window, profile.rate, profile.channel
+    )
 
 
 def _decimated(windows: Complex64Array, factor: int) -> Complex64Array:

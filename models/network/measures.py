@@ -1,5 +1,6 @@
 """Physical measurements of a window. They need no training, so they respond to strangers as to known emitters."""
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -83,10 +84,13 @@ class NoiseMeter(nn.Module):
     def __init__(self, reference: Reference) -> None:
         super().__init__()
         self.quiet = reference.lead * 2 // 3 if reference.lead * 2 // 3 >= MIN_QUIET else 0
+        self.lag = ceil(1 / (reference.channel * reference.decimation))  # at which the noise is no longer correlated
         basis = np.linalg.qr(_delayed(reference.waveform, reference))[0] / np.sqrt(len(reference.waveform))
         self.register_buffer("basis", matrix_pair(basis.conj()), persistent=False)
 
-    def forward(self, baseband: Pair, strength: Tensor, slope: Tensor) -> Tensor:
+    def forward(self, baseband: Pair, strength: Tensor, amplitude: Tensor, slope: Tensor) -> Tensor:
+        if self.lag > 1:
+            slope = amplitude[:, self.lag :] - amplitude[:, : -self.lag]
         explained = baseband.dot(self.basis).power().sum(1, keepdim=True)
         unexplained = (strength.mean(1, keepdim=True) - explained).clamp(min=0)
         noise = torch.minimum(unexplained, 2 * (slope * slope).mean(1, keepdim=True))

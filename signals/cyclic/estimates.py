@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Complex64Array, power
+from . import FOURFOLD
 from .cycles import SIGNIFICANT
 from .features import Analysis
 from .framing import Frame
 from .rows import fft, wrapped
 
 REAL_VALUED = ("bpsk", "pam4", "ook", "am-dsb")
-FOURFOLD = ("qpsk", "oqpsk", "qam16", "qam64")
 ANALOGUE = ("wbfm", "am-dsb")
 SHAPED = ("bpsk", "qpsk", "8psk", "pam4", "qam16", "qam64")
 FREQUENCY_KEYED = ("msk", "gfsk", "cpfsk", "2fsk")

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from ..arrays import Complex64Array, FloatArray, IntArray
 from ..tuner import Band
-from .baseband import oscillator
 
 CUT_SHORT = "cut by a gap"
 OVERLAP = "overlaps another transmission"
@@ -53,6 +52,9 @@ class Burst(Struct, array_like=True, gc=False):
         centre_hz = self.band.centre_hz
         return None if centre_hz is None else centre_hz + self.carrier * (self.band.rate_hz or nan)
 
+    def without_samples(self) -> "Burst":
+        return replace(self, samples=np.zeros(0, np.complex64))
+
     def placed_in(self, usual: Band) -> "Burst":
         """The same samples, with a missing rate or centre taken from `usual`, and `shift_hz` from its centre."""
         if self.band == usual and not self.shift_hz:
@@ -67,10 +69,12 @@ class Burst(Struct, array_like=True, gc=False):
         """The same burst in a baseband whose centre is `by_hz` higher."""
         if not by_hz:
             return self
+        from .baseband import down_convert  # Numba is slow to import
+
         rate_hz, centre_hz = self.band.known_rate_hz, self.band.centre_hz
         return replace(
             self,
-            samples=self.samples * oscillator(-by_hz / rate_hz, 0, len(self.samples)),
+            samples=down_convert(self.samples, by_hz / rate_hz, 1),
             band=Band(rate_hz, None if centre_hz is None else centre_hz + by_hz),
             carrier=self.carrier - by_hz / rate_hz,
             shift_hz=self.shift_hz + by_hz,

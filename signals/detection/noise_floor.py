@@ -6,7 +6,7 @@ quiet bins, so it follows impulses and gain steps at once.
 
 import numpy as np
 
-from ..arrays import TINY, Complex64Array, Float32Array, FloatArray, IntArray, power
+from ..arrays import TINY, Complex64Array, Float32Array, FloatArray, IntArray
 from .compiled import compiled
 from .spectrogram import BLOCK_FRAMES, Grid
 
@@ -16,32 +16,32 @@ QUIET_SHARE = 0.4  # of a frame's bins, which give its level
 HOLD_S = 2.5  # a raised bin is kept out of the shape for this long, and then only if its signal is strong and varies
 
 
-def first_shape(spectra: Complex64Array) -> Float32Array:
-    """Each bin's mean power, or less where a low quantile shows that it is sometimes free. (frames, bins) -> (bins,)."""
-    powers = power(spectra)
-    rank = int(0.3 * len(powers))
-    low = np.partition(powers, rank, axis=0)[rank] / -np.log(0.7)
-    shape = np.minimum(powers.mean(axis=0), 1.3 * low)
-    around = np.sort([np.roll(shape, shift) for shift in range(-4, 5)], axis=0)[4]
-    return np.maximum(shape, around).astype(np.float32)
-
-
 class NoiseFloor:
     def __init__(self, grid: Grid, shape: Float32Array, least: float) -> None:
         """`least` is the power below which nothing counts, such as that of one step of the converter."""
-        self._shape = np.maximum(shape, max(least, 1e-7 * shape.max(), TINY), dtype=np.float32)
+        self._shape = np.maximum(shape, max(least, 1e-12 * shape.max(), TINY), dtype=np.float32)
         self._unusual = np.zeros(grid.bins, np.int32)  # blocks for which each bin has been far from the shape
         self._hold = grid.frames(HOLD_S) // BLOCK_FRAMES
         self._least = max(least, TINY)
         self._state = np.array([FIRST_BLOCKS, 1.0, 0.0])  # blocks learnt from; usual level; blocks away from it
 
-    def whiten(self, spectra: Complex64Array, ratios: Float32Array, scales: Float32Array, noise: Float32Array) -> None:
+    def whiten(
+        self,
+        samples: Complex64Array,
+        dc: Complex64Array,
+        spectra: Complex64Array,
+        ratios: Float32Array,
+        scales: Float32Array,
+        noise: Float32Array,
+    ) -> None:
         """Fill in each cell's power over its noise, each frame's level, and each block's noise.
 
         Shapes: `spectra` and `ratios` (frames, bins); `scales` (frames,); `noise` (blocks, bins).
         """
         parts = spectra.view(np.float32)
-        _whiten(parts, self._shape, self._unusual, self._state, self._hold, self._least, ratios, scales, noise)
+        _whiten(
+            samples, dc, parts, self._shape, self._unusual, self._state, self._hold, self._least, ratios, scales, noise
+        )
 
 
 @compiled
@@ -64,7 +64,28 @@ def _level(ratios: Float32Array, frame: int, guess: float) -> float:
 
 
 @compiled
+def _spare_wide_signal(samples: Complex64Array, dc: complex, levels: FloatArray, usual: float, shape: float) -> None:
+    """Put risen levels back to `usual` if what fills the band is too steady to be noise, whose E|x|^4 is 2 (E|x|^2)^2."""
+    bins, count, kurtosis = len(samples) // BLOCK_FRAMES, 0, 0.0
+    filled = np.zeros(BLOCK_FRAMES, np.bool_)
+    for frame in range(BLOCK_FRAMES):
+        if levels[frame] > 2.5 * usual:
+            total = squares = 0.0
+            for value in samples[frame * bins : frame * bins + min(bins, 256)]:
+                strength = float((value.real - dc.real) ** 2 + (value.imag - dc.imag) ** 2)
+                total, squares = total + strength, squares + strength * strength
+            if total > 0 and 5 * levels[frame] * shape > total / min(bins, 256):
+                filled[frame] = True
+                count, kurtosis = count + 1, kurtosis + squares * min(bins, 256) / total**2
+    if count >= 3 and kurtosis < 1.6 * count:
+        for frame in range(BLOCK_FRAMES):
+            levels[frame] = usual if filled[frame] else levels[frame]
+
+
+@compiled
 def _whiten(
+    samples: Complex64Array,
+    dc: Complex64Array,
     parts: Float32Array,
     shape: Float32Array,
     unusual: IntArray,
@@ -100,6 +121,10 @@ def _whiten(
             limit = max(lowest, 1e-7 * total / bins)
             guess = max(min(state[1], total / bins), limit, 1e-4 * total / bins)
             levels[frame] = max(_level(ratios, row, guess), limit) if total > 0 else limit
+        _spare_wide_signal(
+            samples[first * bins : (first + BLOCK_FRAMES) * bins], dc[block], levels, state[1], bins / typical
+        )
+        for frame in range(BLOCK_FRAMES):
             place = frame
             while place and ordered[place - 1] > levels[frame]:
                 ordered[place] = ordered[place - 1]
