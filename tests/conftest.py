@@ -1,10 +1,15 @@
 import os
 import subprocess
+from itertools import islice
 
 import pytest
 from cluster_helpers import NatsServer
 from helpers import Service, run
 from hypothesis import settings
+
+from emitterwatch.signals.formats.samples import sample_format
+from emitterwatch.signals.simulator import busy_band
+from emitterwatch.signals.simulator.presets import PRESETS, Simulator
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -74,3 +79,13 @@ def wifi(tmp_path_factory):
     run("simulate", folder / "test", "--preset", "wifi", "--emitters", 6, "--bursts", 100, "--seed", 1)
     run("train", folder / "train", "--out", folder / "model.bundle", "--epochs", 8)
     return folder
+
+
+@pytest.fixture(scope="session")
+def busy_air(tmp_path_factory):
+    """Twelve seconds of the demo's busy band, in which the four known sensors and a stranger take turns."""
+    path, seconds = tmp_path_factory.mktemp("busy") / "air_433.92M_2400k.cs16", 12
+    chunks = busy_band.busy_band(Simulator(PRESETS["ook"]), lambda turn: turn % 5, 0.2, seed=1)
+    with path.open("wb") as file:
+        file.writelines(map(sample_format("cs16").encode, islice(chunks, int(seconds * 2.4e6 / busy_band.CHUNK))))
+    return path

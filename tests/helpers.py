@@ -147,3 +147,9 @@ def with_clock(folder, offset_s):
 
     step(offset_s)
     return {"PYTHONPATH": str(folder)}, step
+
+
+def played(service, count=0):
+    """Waits until the service's one file has ended and all its bursts are decided, and returns their decisions."""
+    until(lambda: service.source()["state"] == "finished", 120)
+    return service.history(max(count, service.source()["bursts"]), source=service.source()["name"])

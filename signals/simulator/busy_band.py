@@ -7,7 +7,6 @@ import numpy as np
 import soxr
 
 from ..arrays import Complex64Array, FloatArray
-from ..detection.baseband import oscillator
 from .presets import LEVEL, Simulator
 from .propagation import complex_noise
 
@@ -35,13 +34,18 @@ def _keyed(baud: float, deviation_hz: float) -> Callable[[FloatArray, np.random.
     return deviation
 
 
+def _audio(time_s: FloatArray, _: np.random.Generator) -> FloatArray:
+    """Tones that all repeat after 0.1 s."""
+    radians = (2 * np.pi * time_s).astype(np.float32)
+    return 12e3 * np.sin(440 * radians) + 9e3 * np.sin(1130 * radians) + 6e3 * np.sin(2710 * radians)
+
+
 NEIGHBOURS = (
     Neighbour(_keyed(9600, 25e3), offset_hz=520e3, seconds=0.04, every_s=0.9, snr_db=16),  # a meter
     Neighbour(_keyed(50e3, 50e3), offset_hz=-380e3, seconds=0.0015, every_s=1.3, snr_db=20),  # a tyre sensor
     Neighbour(lambda time_s, _: 125e3 * (time_s / 2.048e-3 % 1 - 0.5), 880e3, 0.12, every_s=1.7, snr_db=14),  # chirps
+    Neighbour(_audio, offset_hz=-820e3, seconds=0.1, every_s=0.1, snr_db=20),  # an FM link, always on
 )
-AUDIO_LINK_HZ, AUDIO_LINK_DB = -820e3, 20.0
-_AUDIO = ((440.0, 12e3), (1130.0, 9e3), (2710.0, 6e3))  # tones, and their deviations
 
 
 def busy_band(
@@ -58,19 +62,15 @@ def busy_band(
     def sending(neighbour: Neighbour) -> Callable[[int], Complex64Array]:
         def burst(_: int) -> Complex64Array:
             time_s = np.arange(int(neighbour.seconds * RATE_HZ)) / RATE_HZ
-            turns = np.cumsum(neighbour.offset_hz + neighbour.deviation_hz(time_s, rng)) / RATE_HZ
-            return (noise * 10 ** (neighbour.snr_db / 20) * np.exp(2j * np.pi * turns)).astype(np.complex64)
+            turns = (neighbour.offset_hz * time_s + np.cumsum(neighbour.deviation_hz(time_s, rng)) / RATE_HZ) % 1
+            phase = (2 * np.pi * turns).astype(np.float32)
+            return (np.cos(phase) + 1j * np.sin(phase)) * (noise * 10 ** (neighbour.snr_db / 20))
 
         return burst
 
     parts = [_repeated(sensor, every_s), *(_repeated(sending(each), each.every_s) for each in NEIGHBOURS)]
-    position = 0
     while True:
-        chunk = complex_noise(rng, (CHUNK,)) * np.float32(noise * (RATE_HZ / preset.rate_hz) ** 0.5)
-        phase = sum(swing / tone * oscillator(tone / RATE_HZ, position, CHUNK).imag for tone, swing in _AUDIO)
-        carrier = oscillator(AUDIO_LINK_HZ / RATE_HZ, position, CHUNK) * (noise * 10 ** (AUDIO_LINK_DB / 20))
-        yield sum(map(next, parts), chunk + carrier * (np.cos(phase) + 1j * np.sin(phase))).astype(np.complex64)
-        position += CHUNK
+        yield sum(map(next, parts), complex_noise(rng, (CHUNK,)) * (noise * (RATE_HZ / preset.rate_hz) ** 0.5))
 
 
 def _repeated(burst: Callable[[int], Complex64Array], every_s: float) -> Iterator[Complex64Array]:

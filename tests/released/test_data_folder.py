@@ -9,7 +9,7 @@ import shutil
 
 import nats
 import pytest
-from helpers import records, run, until, verdicts
+from helpers import played, records, run, until, verdicts
 
 NAMES = ["old", "emitter-00", "porch", "gate", "shed", "garage"]
 NAME_FIELDS = ("emitter", "nearest")
@@ -187,3 +187,19 @@ def test_a_sensor_starts_from_its_saved_assignment_without_a_broker(nats_server,
     folder, source = shutil.copytree(stored / "sensor", tmp_path / "sensor"), next(stored.glob("inputs/later-shed_*"))
     sensor = node("sensor", "--data-dir", folder, "--source", f"file:{source}", "--nats", broker.url)
     assert until(lambda: sensor.metric("backlog_bursts") == len(then["exported"]["backlog"]) + BURSTS)
+
+
+@pytest.mark.parametrize("ended", [False, True])
+def test_what_was_always_beyond_the_old_band_raises_no_alert(serve_released, busy_air, ended):
+    service = serve_released()
+    assert service.get("/model")["baseline_left_s"] > 1700
+    if ended:
+        service.http.post("/baseline/end").raise_for_status()
+    service.stop()
+    service = serve_released("--source", f"file:{busy_air}")
+    played(service)
+    groups = service.get("/unknowns")["groups"]
+    outside = [
+        each["state"] for each in groups if each["state"] != "pending" and abs(each["carrier_offset_hz"]) > 125e3
+    ]
+    assert outside == ["alerting" if ended else "background"] * 4
