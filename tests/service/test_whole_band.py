@@ -18,7 +18,8 @@ def test_every_stranger_in_the_band_alerts_once_and_live_agrees_with_the_file(se
     live, expected = played(service), records("classify", "demo", busy_air)
     compared = ("start", "length", "frequency_hz", "bandwidth_hz", "decision", "emitter", "reason")
     assert [[each[key] for key in compared] for each in live] == [[each[key] for key in compared] for each in expected]
-    assert [each["outlier_score"] for each in live] == pytest.approx([each["outlier_score"] for each in expected], 1e-3)
+    scores = [[each["outlier_score"] or 0 for each in decisions] for decisions in (live, expected)]
+    assert scores[0] == pytest.approx(scores[1], 1e-3)
     assert sum(each["decision"] == "known" for each in live) >= 42
     assert all(each["group"] for each in live if each["decision"] == "unknown")
     assert places(groups := service.alerting()) == pytest.approx(STRANGERS_MHZ, abs=0.015)
