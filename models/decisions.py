@@ -1,7 +1,7 @@
 """Decisions, in the form that users see."""
 
 from collections.abc import Sequence
-from math import isnan, nan
+from math import inf, isnan, nan
 from typing import Annotated, Literal
 
 import numpy as np
@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from ..signals.arrays import Float32Array, decibels
 from ..signals.detection.burst import Burst
 from ..signals.finding import Detection, describe, rounded
+from ..signals.frontend import USUAL_RATE_HZ
 from ..signals.profile import OTHER_KIND
 from .scoring.gallery import CARRIER, NOISE, Gallery
 
@@ -91,6 +92,12 @@ def _unscored(burst: Burst, reason: str, gallery: Gallery, model: str) -> Decisi
     return describe(burst, Decision, decision=verdict, reason=reason, model=model, gallery=gallery.version)
 
 
+def _noise_share(burst: Burst) -> float:
+    """Noise over signal in all of the burst's baseband. Its SNR counts only the noise in a part of a wide one."""
+    measured_hz = max(burst.bandwidth_hz, USUAL_RATE_HZ) if burst.bandwidth_hz > 0 else inf
+    return 10 ** (-burst.snr_db / 10) * max(1, (burst.band.rate_hz or 0) / measured_hz)
+
+
 def _judge(
     bursts: list[Burst], features: Float32Array, gallery: Gallery, model: str
 ) -> tuple[list[Decision], Float32Array]:
@@ -98,7 +105,7 @@ def _judge(
     snr_db = np.array([burst.snr_db for burst in bursts])
     if (noise > gallery.usable_noise).any():
         # Where the detector measured a good SNR, what reads as noise is a foreign waveform.
-        foreign = 10 ** (-snr_db / 10) < np.minimum(noise / 3, gallery.noise_limit)
+        foreign = np.array(list(map(_noise_share, bursts))) / gallery.stack < np.minimum(noise / 3, gallery.noise_limit)
         features = np.where(foreign[:, None], gallery.as_usable(features), features)
     nearest, scores, weak = gallery.judge(features)
     blind = np.isnan(snr_db)  # no detector has seen these, so the network's estimates stand in

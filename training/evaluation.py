@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..models.classifier import burst_features
 from ..models.decisions import decide
@@ -10,6 +11,7 @@ from ..models.network.engines import Engine
 from ..models.scoring.gallery import CARRIER, Gallery
 from ..signals.arrays import BoolArray, Float32Array, FloatArray
 from ..signals.detection.burst import Burst
+from ..signals.tuner import Band
 from .dataset import Dataset
 from .metrics import UNDECIDED, UNKNOWN, Outcomes, auroc
 
@@ -43,7 +45,9 @@ class Evaluation:
 def evaluate(engine: Engine, gallery: Gallery, data: Dataset) -> Evaluation:
     """Decide as the product does. An emitter that the gallery lacks counts as unknown."""
     features = burst_features(engine, data.windows)
-    bursts = [Burst(0, 0, np.zeros(0, np.complex64), data.band, 0, 0, snr_db) for snr_db in data.snr_db.tolist()]
+    rate_hz = data.profile.rate * (data.band.rate_hz or 0)
+    usual = Burst(0, 0, np.zeros(0, np.complex64), Band(rate_hz), 0, 0, bandwidth_hz=data.profile.bandwidth * rate_hz)
+    bursts = [replace(usual, snr_db=snr_db) for snr_db in data.snr_db.tolist()]
     decisions = decide(bursts, data.windows.reasons, features, gallery, "").decisions
     index: dict[str | None, int] = {name: label for label, name in enumerate(gallery.names)}
     special = {"unknown": UNKNOWN, "undecided": UNDECIDED}

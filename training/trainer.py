@@ -98,7 +98,7 @@ def _default_gallery(module: Fingerprinter, data: Dataset, false_unknown_rate: f
     counts = np.bincount(data.labels)[data.labels]
     strides = -(-counts // max(10 * FOLDS, MAX_FITTED // len(data.names)))
     spaced = data.take((data.time_shares() * counts).astype(int) % strides == 0)
-    return fit_gallery(examples_of(module, spaced), module.columns, rate, drift)
+    return fit_gallery(examples_of(module, spaced), module.columns, rate, drift, data.profile.stack)
 
 
 def train(
@@ -152,7 +152,8 @@ def examples_of(module: Fingerprinter, data: Dataset) -> Examples:
     noisier = np.stack(
         [_burst_features(module, data, change=lambda x, k=k: with_noise(x, k * usual, channel)) for k in EXTRA_NOISE]
     )
-    nuisance = (noisier[1] - features) / 2
+    # Stacked pulses are so clean that distances would otherwise come to rest on what any fade upsets.
+    nuisance = (noisier[3 if data.profile.stack > 1 else 1] - features) / 2
     if module.reference.dispersive:
         echoed = _burst_features(module, data, change=lambda x: other_channel(x, module.reference))
         nuisance += 1.4 * (echoed - features)

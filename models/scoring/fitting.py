@@ -13,6 +13,7 @@ from .weibull import fit_weibull, weibull_quantile
 FOLDS = 4  # consecutive in time; the network never trains on the last
 MAX_NOISE = 0.4
 MAX_GROWTH = 4.0  # of squared distances, beyond which a burst is too weak to judge
+MAX_STACKED_GROWTH = 20.0  # for stacked pulses, which noise scatters but does not bias
 STRAY_DISTANCE = 4.0  # times the usual
 LEAST_CARRIER_SPREAD = 3e-4  # cycles per sample
 UNSEEN_SPREAD = 0.2  # how much strangers may differ in directions in which the known emitters do not
@@ -127,7 +128,11 @@ def _uncalibrated(
 
 
 def fit_gallery(
-    examples: Examples, columns: dict[str, tuple[int, int]], false_unknown_rate: float, carrier_drift: float
+    examples: Examples,
+    columns: dict[str, tuple[int, int]],
+    false_unknown_rate: float,
+    carrier_drift: float,
+    stack: int = 1,
 ) -> Gallery:
     """The default rejector. `carrier_drift` is how far, in cycles per sample, a carrier may wander unremarked.
 
@@ -152,7 +157,7 @@ def fit_gallery(
     optimism[0] = 1
     squares[:, ~last] *= optimism[:, None, None]
 
-    gallery = _geometry(examples, np.ones(len(labels), bool), columns)
+    gallery = replace(_geometry(examples, np.ones(len(labels), bool), columns), stack=stack)
     usual = np.median(squares[:, bursts, labels], axis=1) + 1e-3
     usual[0] = CARRIER_SLACK * usual[0] + (2 * carrier_drift * gallery.transform[CARRIER, 0]) ** 2
     usual[-1] *= ECHOED_EMBEDDING_SLACK if examples.blurs else 1
@@ -184,7 +189,8 @@ def _with_noise_allowance(gallery: Gallery, noise: FloatArray, squares: FloatArr
     """Shapes of the measured noise and of the usual squared distance: (levels, bursts), (levels, blocks)."""
     levels = np.maximum.accumulate(np.median(noise, axis=1)) * (1 + 1e-6 * np.arange(len(noise))) + 1e-12
     growth = np.maximum.accumulate((squares + 1e-12) / (squares[0] + 1e-12))
-    reach = np.exp(np.interp(np.log(MAX_GROWTH), np.log(growth[:, 1:]).mean(axis=1), np.log(levels)))
+    most = MAX_GROWTH if gallery.stack == 1 else MAX_STACKED_GROWTH
+    reach = np.exp(np.interp(np.log(most), np.log(growth[:, 1:]).mean(axis=1), np.log(levels)))
     high = float(np.quantile(noise[0], 0.95))
     limit = min(max(reach, 2 * high), max(MAX_NOISE, 1.2 * high))
     return replace(gallery, noise_levels=levels, noise_growth=growth, noise_fading=1.3 * high, noise_limit=float(limit))

@@ -64,6 +64,7 @@ class Gallery:
     noise_growth: FloatArray  # (levels, blocks): how noise inflates squared distances
     noise_fading: float = 1.0  # noisier than nearly all the training bursts
     noise_limit: float = 1.0  # a noisier burst is never known
+    stack: int = 1  # pulses averaged into each window, which has so much less noise than its burst
     weibull_shape: float = 1.0
     weibull_scale: float = 1.0
     threshold: float = 1.0
@@ -147,8 +148,9 @@ class Gallery:
         scores = combine(evidence)
         score, weak = scores.min(axis=1), noise > self.noise_limit
         # A faded burst is called unknown only if it is still far out with twice its noise's effect forgiven.
+        # The noise of stacked pulses is read surely enough for once to do.
         if (faded := (score > self.threshold) & (noise > self.noise_fading)).any():
-            forgiven = evidence[:, faded] / self.growth(noise[faded]) ** (2 - ALLOWANCE)
+            forgiven = evidence[:, faded] / self.growth(noise[faded]) ** ((2 if self.stack == 1 else 1) - ALLOWANCE)
             margin = np.where(weak[faded], 2, 1)
             weak[faded] = (combine(forgiven).min(axis=1) <= margin * self.threshold) | (noise[faded] > HOPELESS)
         return Verdicts(self.owners[scores.argmin(axis=1)], score, weak)

@@ -13,7 +13,7 @@ from emitterwatch.signals.formats.files import distinct, open_file, read_bytes
 from emitterwatch.signals.formats.names import Hints
 from emitterwatch.signals.formats.recording import CutBursts, Recording
 from emitterwatch.signals.formats.samples import sample_format
-from emitterwatch.signals.formats.sigmf_writer import annotation, metadata
+from emitterwatch.signals.formats.sigmf_writer import annotation, capture, metadata
 from emitterwatch.signals.tuner import Band
 
 PAIRS = np.random.default_rng(0).uniform(-0.9, 0.9, (3, 100, 2))
@@ -153,7 +153,7 @@ def test_saved_bursts_outlive_edits_to_their_annotations(edit, tmp_path):
     saved = bursts_in(read(sensors([0, 1, 2])))
     positions = np.cumsum([0, *(len(burst.samples) for burst in saved[:-1])]).tolist()
     notes = [annotation(burst, position, "shed") for burst, position in zip(saved, positions, strict=True)]
-    meta = json.loads(metadata(BAND, positions, EDITS[edit](notes)))
+    meta = json.loads(metadata(BAND.rate_hz, list(map(capture, saved, positions)), EDITS[edit](notes)))
     (tmp_path / "x.sigmf-meta").write_text(json.dumps(meta))
     np.concatenate([burst.samples for burst in saved]).tofile(tmp_path / "x.sigmf-data")
     content = open_file(tmp_path / "x.sigmf-meta", Hints())
