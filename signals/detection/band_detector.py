@@ -63,7 +63,7 @@ class BandDetector:
         tail = past.raw.read(max(end - block, 0), end)
         past.raw.extend(-end % block)[:] = np.pad(tail, (0, -end % block), "symmetric")[len(tail) :]
         bursts = self._work(whole)
-        for _ in range(LAG_BLOCKS + self._segmenter.pause // BLOCK_FRAMES + 2):
+        for _ in range(LAG_BLOCKS + self._segmenter.longest_pause // BLOCK_FRAMES + 2):
             past.raw.extend(block)[:] = past.dc[past.dc.end - 1]
             bursts += self._work(whole)
         return bursts + self._release(NEVER)
@@ -89,7 +89,7 @@ class BandDetector:
 
     def _release(self, frame: int) -> list[Burst]:
         """The bursts that ended so long before `frame` that no box still open can turn out to have ended earlier."""
-        settled = (frame - self._segmenter.pause - 3 * REACH) * self._grid.bins
+        settled = (frame - self._segmenter.longest_pause - 3 * REACH) * self._grid.bins
         while self._waiting and self._waiting[0].stop <= settled:
             self._reports.add_packet(self._waiting.popleft())
         return self._reports.release(settled)

@@ -31,7 +31,9 @@ class Trace(NamedTuple):
 def other_tone(past: Past, now: int, box: Box, others: dict[int, Box]) -> int | None:
     """The key of the box that holds the other tone of the same packet, if any."""
     for place, other in others.items():
-        if _shared(box, other) > 0 and _are_near(past, box, other) and _are_tones(*_traces(past, now, box, other)):
+        if _shared(box, other) <= 0 or other.evidence > 100 * box.evidence:
+            continue
+        if _are_near(past, box, other) and _are_tones(*_traces(past, now, box, other)):
             return place
     return None
 
@@ -47,7 +49,11 @@ def is_echo(past: Past, now: int, box: Box, others: list[Box]) -> bool:
         # The stronger the signal on the air, the less a few faint cells prove.
         if 2 * _shared(box, other) >= frames and box.evidence < 1.7 * EVIDENCE * log10(stronger):
             return True
-        if near and frames <= REACH and stronger > TONE_BALANCE:
+        gap = max(other.low - box.high, box.low - other.high)
+        if gap <= min(other.bins / 2, 10) and stronger > 1 and other.evidence > 1000 * box.evidence:
+            return True  # FM swinging beyond its box
+        coincides = max(abs(box.first - other.first), abs(box.last - other.last)) <= REACH + 1
+        if near and (frames <= REACH or coincides) and stronger > TONE_BALANCE:
             return True
         if near and abs(box.first - other.first) <= REACH and box.last < other.last and stronger < TONE_BALANCE:
             flanks.add(other.low > box.low)
@@ -124,7 +130,7 @@ def _are_tones(one: Trace, other: Trace) -> bool:
         return True
     mine, theirs = mine - mine.mean(), theirs - theirs.mean()
     correlation = float(mine @ theirs) / (float(mine @ mine) * float(theirs @ theirs) + 1e-30) ** 0.5
-    return len(mine) >= 12 and correlation < -max(0.3, 3.5 / len(mine) ** 0.5)
+    return len(mine) >= 6 and correlation < -min(max(0.3, 3.5 / len(mine) ** 0.5), 0.8)
 
 
 def _depends(weak: Trace, strong: Trace, near: bool, on_skirt: bool) -> bool:

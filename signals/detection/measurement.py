@@ -93,7 +93,7 @@ class _Keying:
         lengths, gaps = np.sort(tails - heads), (heads[1:] - tails[:-1]) * self._divisor
         typical = lengths[lengths.cumsum().searchsorted(len(self.on) / 2)] * self._divisor
         shortest, rate_hz = PACKET_SYMBOLS / whole.filled, self._channel.rate_hz
-        if typical > min(shortest, LONGEST_PULSE_S * rate_hz):
+        if typical > min(shortest, LONGEST_PULSE_S * rate_hz) and self.level > 16 * self._noise:
             parted = (gaps > shortest / 4) & self._is_quiet(heads, tails)
         else:
             parted, shortest = gaps > (PAUSE_S + 2 * FRAME_S) * rate_hz, 0

@@ -23,7 +23,8 @@ class NoiseFloor:
         self._unusual = np.zeros(grid.bins, np.int32)  # blocks for which each bin has been far from the shape
         self._hold = grid.frames(HOLD_S) // BLOCK_FRAMES
         self._least = max(least, TINY)
-        self._state = np.array([FIRST_BLOCKS, 1.0, 0.0])  # blocks learnt from; usual level; blocks away from it
+        # Blocks learnt from; the usual level; blocks away from it; the sum of the shape's reciprocals.
+        self._state = np.array([FIRST_BLOCKS, 1.0, 0.0, 0.0])
 
     def whiten(
         self,
@@ -159,7 +160,10 @@ def _whiten(
             unusual[index] = (
                 min(unusual[index] + (1 if mean > 1 else 4), 2 * hold) if busy else max(unusual[index] - 2, 0)
             )
-            settled = (unusual[index] > hold) & ((mean < 10) | (square < np.float32(1.25) * mean * mean))
+            settled = (unusual[index] > hold) & ((mean < 10) | (square < np.float32(1.15) * mean * mean))
             seen = mean * noise[block, index] * inverse_level
             shape[index] += (step if settled | (not busy) else np.float32(0)) * (seen - shape[index])
             shape[index] = max(shape[index], np.float32(TINY))
+        # Only the product of shape and level is measured, so without this they would drift apart for ever.
+        state[3] = state[3] or typical
+        shape *= np.float32(1 + step * (min(typical / state[3], 2) - 1))

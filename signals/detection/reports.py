@@ -14,10 +14,11 @@ from .burst import OVERLAP, Burst
 from .cutting import REFERENCE_HZ, Cut
 from .history import Past
 from .measurement import transmissions
-from .segmentation import REACH, Box
+from .segmentation import LEVEL_RANGE, REACH, Box
 from .spectrogram import BLOCK_FRAMES
 from .wide_packets import Packet
 
+SHORTEST = 40  # input samples: an impulse may have any spectrum, so nothing briefer is a burst
 LASTING_KEPT = 1 << 15  # samples of an always-on signal that are passed on
 
 
@@ -27,6 +28,7 @@ class Cuts(NamedTuple):
     measured: Cut
     wanted: Cut  # the same one, unless the caller's least rate calls for another divisor
     noise: Float32Array  # in each bin, from before the box began
+    level: float  # of that noise
 
     def extend(self, stop: int) -> "Cuts":
         self.measured.extend(stop)
@@ -53,8 +55,11 @@ class Reports:
         frame = max(box.first - 1, now - past.memory + BLOCK_FRAMES, 0)
         measured = Cut.around(past, frame, box.low, box.high)
         wanted = Cut.around(past, frame, box.low, box.high, self._least_rate_hz)
-        noise = past.noise[past.block_before(frame * past.grid.bins)].copy()
-        return Cuts(measured, measured if wanted.divisor == measured.divisor else wanted, noise)
+        block = past.block_before(frame * past.grid.bins)
+        level = float(past.levels.read(block * BLOCK_FRAMES, (block + 1) * BLOCK_FRAMES).min())
+        return Cuts(
+            measured, measured if wanted.divisor == measured.divisor else wanted, past.noise[block].copy(), level
+        )
 
     def add_packet(self, packet: Packet) -> None:
         length = packet.stop - packet.start
@@ -81,7 +86,10 @@ class Reports:
         if not box.ended and len(found) > 1:
             resume = (cut.start + found.pop().start * cut.divisor) // grid.bins
         for part in found:
-            if not is_background(samples, channel, part):
+            length, density = (part.stop - part.start) * cut.divisor, part.power / (channel.noise * part.filled)
+            if length > REACH * grid.bins and density * cuts.level > LEVEL_RANGE * box.peak:
+                continue  # far stronger than any of this box's cells, so it is another box's
+            if length >= SHORTEST and not is_background(samples, channel, part):
                 start, stop = (min(cut.start + edge * cut.divisor, self._past.end) for edge in (part.start, part.stop))
                 carrier_hz = cut.shift_hz + part.carrier * cut.rate_hz
                 packet = Packet(start, stop, carrier_hz, part.width * cut.rate_hz, part.power, noise)
@@ -93,7 +101,8 @@ class Reports:
         past, block, middle = self._past, (box.first + REACH) // BLOCK_FRAMES, self._past.grid.bins // 2
         if box.last - box.first > BLOCK_FRAMES + 2 * REACH or not box.low <= middle <= box.high or not block:
             return False
-        return bool(abs(past.dc[block + 1] - past.dc[block - 1]) ** 2 * middle > 10 * past.noise[block + 1][middle])
+        jump = past.dc[block + 1] - past.dc[max(block - 2, 0)]
+        return bool(abs(jump) ** 2 * middle > 2 * past.noise[block + 1][middle])
 
     def _add(self, cut: Cut, packet: Packet, flaw: str | None = None, lasting: bool = False) -> None:
         share = min(max(REFERENCE_HZ, packet.bandwidth_hz) / self._past.grid.rate_hz, 1)

@@ -10,6 +10,7 @@ from .compiled import compiled
 from .spectrogram import BLOCK_FRAMES, Grid
 
 PAUSE_S = 0.015  # the longest within a pulse train
+FAINT_PAUSE = 1.4  # times that, for a faint one
 CELL_FALSE_ALARM = 2e-5  # of each scale, in each cell
 EVIDENCE = 80.0  # what a box's cells must add up to, each counted by how far it is over twice the noise
 LEVEL_RANGE = 20.0  # what is this many times stronger or weaker is another transmitter on the same channel
@@ -63,7 +64,8 @@ class Segmenter:
     def __init__(self, grid: Grid, patience: int) -> None:
         """A box first falls due when it is `patience` frames old."""
         self.frame = 0  # the next to be looked at
-        self.pause = grid.frames(PAUSE_S) + 1
+        self._pause = grid.frames(PAUSE_S) + 1
+        self.longest_pause = int(FAINT_PAUSE * self._pause) + 1
         self._patience = patience
         self._boxes = np.zeros(MAX_BOXES, _ROW)
         self._boxes["slot"] = np.arange(MAX_BOXES)
@@ -92,7 +94,7 @@ class Segmenter:
     def advance(self, ring: Float32Array, levels: Float32Array, stop: int) -> bool:
         """Work through blocks of a ring of whitened frames. Returns True, perhaps early, if a box ended or fell due."""
         self.frame, wanted = _advance(
-            ring, levels, self.frame, stop, self._boxes, self._sums, self._counts, self.pause, self._patience,
+            ring, levels, self.frame, stop, self._boxes, self._sums, self._counts, self._pause, self._patience,
             self._cells, self._smooth, self._marks,
         )  # fmt: skip
         return wanted
@@ -148,8 +150,22 @@ def _unmasked(smooth: Float32Array, row: int, bins: int, found: IntArray, count:
 
 
 @compiled
+def _is_over(box: Box, frame: int, pause: int, level: float) -> bool:
+    """A faint train is given longer, since one of its pulses may have been missed."""
+    return frame - box.last > (pause if box.peak > 3 * _FINE * level else FAINT_PAUSE * pause)
+
+
+@compiled
 def _home(
-    boxes: np.ndarray, counts: IntArray, frame: int, low: int, high: int, peak: float, pause: int, patience: int
+    boxes: np.ndarray,
+    counts: IntArray,
+    frame: int,
+    low: int,
+    high: int,
+    peak: float,
+    level: float,
+    pause: int,
+    patience: int,
 ) -> int:
     """The place of the box that a run with this core belongs to, which may be a new one; -1 if there is no room."""
     home, first = -1, frame
@@ -160,7 +176,7 @@ def _home(
         follows = (
             box.last == frame - 1 and low - 2 <= box.latest <= high + 2 and 4 * peak > box.peak
         )  # as a chirp sweeps
-        if box.ended or frame - box.last > pause or not (touches or follows) or peak * LEVEL_RANGE < box.peak:
+        if box.ended or not (touches or follows) or _is_over(box, frame, pause, level) or peak * LEVEL_RANGE < box.peak:
             continue
         if peak > box.peak * LEVEL_RANGE:
             if box.last - box.first <= 2 * REACH:
@@ -308,7 +324,7 @@ def _advance(
                     core_low += 1
                 while 3 * smooth[row + core_high] < peak:
                     core_high -= 1
-                home = _home(boxes, counts, frame + offset, core_low, core_high, strength, pause, patience)
+                home = _home(boxes, counts, frame + offset, core_low, core_high, strength, least, pause, patience)
                 if home < 0:
                     continue
                 box = boxes[home]
@@ -324,7 +340,7 @@ def _advance(
 
         for place in range(counts[0]):
             box = boxes[place]
-            if frame - box.last > pause:
+            if _is_over(box, frame, pause, levels[(frame - 1) % len(levels)]):
                 box.ended = 1
             wanted |= box.evidence >= EVIDENCE and (box.ended != 0 or frame >= box.due)
     return frame, wanted

@@ -83,7 +83,7 @@ def _taper_blocks(
     width = frames.shape[1]
     signs, pattern = np.ones(width, np.float32), np.empty(width, np.float32)
     signs[1::2] = -1
-    total = 0.0
+    total, heard = 0.0, np.empty(BLOCK_FRAMES, np.float32)
     for block in range(len(dc)):
         mean, mean_square, power = 0j, 0.0, 0.0
         for frame in range(block * BLOCK_FRAMES, (block + 1) * BLOCK_FRAMES):
@@ -93,6 +93,7 @@ def _taper_blocks(
                 both += value
                 difference += value * signs[index]
                 squares += value * value
+            heard[frame % BLOCK_FRAMES] = squares > 0  # zeros in place of lost samples have no DC
             frame_mean = complex(both + difference, both - difference) / width
             mean += frame_mean / BLOCK_FRAMES
             mean_square += (frame_mean.real**2 + frame_mean.imag**2) / BLOCK_FRAMES
@@ -106,6 +107,7 @@ def _taper_blocks(
         for index in range(width // 2):
             pattern[2 * index], pattern[2 * index + 1] = offset.real, offset.imag
         for frame in range(block * BLOCK_FRAMES, (block + 1) * BLOCK_FRAMES):
+            share = heard[frame % BLOCK_FRAMES]
             for index in range(width):
-                tapered[frame, index] = (frames[frame, index] - pattern[index]) * window[index]
+                tapered[frame, index] = (frames[frame, index] - share * pattern[index]) * window[index]
     return total

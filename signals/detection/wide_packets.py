@@ -14,6 +14,7 @@ from .spectrogram import Grid, spectra_of, taper
 
 STEP = 16  # samples in one measurement of power
 RISE = 4.0  # over the quietest part of the block
+CLEAR = 30.0  # a rise under this may be a gain step that hovers at the threshold, and must prove more
 GAP_S = 3.6e-6  # ends a packet; the longest pause inside a Mode S frame is 3 microseconds
 IMPULSE_S, IMPULSE_SAMPLES = 8e-6, 96  # anything briefer than either is an impulse
 NARROW_HZ = 250e3  # a packet is wide if no bins that add up to this, or to 40% of the band, hold 80% of it
@@ -35,8 +36,8 @@ class WidePackets:
         self._grid, self._least = grid, least
         self._gap = ceil(GAP_S * grid.rate_hz / STEP)
         self._shortest = ceil(max(IMPULSE_S * grid.rate_hz, IMPULSE_SAMPLES) / STEP)
-        # The first and last step of the run in progress and its noise; the last block's noise and last power.
-        self._run = np.array([-1.0, -1.0, np.inf, np.inf, 0.0])
+        # The first and last step of the run in progress and its noise; the last block's noise; the run's level; the last power.
+        self._run = np.array([-1.0, -1.0, np.inf, np.inf, 0.0, 0.0])
 
     def find(self, past: Past, start: int, dc: Complex64Array) -> list[Packet]:
         """The packets that end in the blocks from sample `start`, which are then taken out of the spectrogram."""
@@ -51,7 +52,7 @@ class WidePackets:
                 continue
             packet = self._packet(past.raw.read(low, high) - past.dc[low // block], low, noise)
             # After a strong pulse a receiver may be deaf for a moment, and plain noise then looks like a rise.
-            if packet and (packet.power > 30 * noise or packet.power > 3 * np.median(past.noise[low // block])):
+            if packet and (packet.power > CLEAR * noise or packet.power > 3 * np.median(past.noise[low // block])):
                 self._blank(past, packet)
                 packets.append(packet)
         return packets
@@ -117,7 +118,7 @@ def _runs(
     """Fill `runs` with the first step, last step and noise of each rise in power that is not one steady carrier."""
     per_block, count = len(steps) // len(dc), 0
     powers, pattern = np.empty(per_block, np.float32), np.empty(2 * STEP, np.float32)
-    first, last, noise, earlier, previous = int(run[0]), int(run[1]), run[2], run[3], run[4]
+    first, last, noise, earlier, level, previous = int(run[0]), int(run[1]), run[2], run[3], run[4], run[5]
     for block in range(len(dc)):
         for index in range(STEP):
             pattern[2 * index], pattern[2 * index + 1] = dc[block].real, dc[block].imag
@@ -133,20 +134,22 @@ def _runs(
         floor, earlier = min(quietest, earlier), quietest
         for step in range(per_block):
             now = origin + block * per_block + step
-            if powers[step] > RISE * floor:
+            # A run is held to the floor at its start, so that a gain step never ends; a weak one ends at a lower level.
+            held = first >= 0 and now - first <= per_block and noise < np.inf
+            if powers[step] > (min(RISE * noise, max(RISE / 2 * noise, level / 4)) if held else RISE * floor):
                 if first < 0:
                     # If it was as strong before, the floor has fallen: this is the end of something long.
-                    first, noise = now, (floor if previous <= RISE * floor else np.inf)
-                last = now
-            elif first >= 0 and now - last >= gap:
-                if shortest <= last - first + 1 <= per_block and noise < np.inf:
+                    first, level, noise = now, powers[step], (floor if previous <= RISE * floor else np.inf)
+                last, level = now, level + (powers[step] - level) / 8
+            elif first >= 0 and now - last >= (gap if level > CLEAR * noise else max(gap, 4)):
+                if shortest <= last - first + 1 <= per_block - gap - 4 and noise < np.inf:
                     begin = first + 1 - origin
                     if begin < 0 or not _is_carrier(steps[begin : min(last - origin, begin + 16)].reshape(-1)):
                         runs[count, 0], runs[count, 1], runs[count, 2] = first, last, noise
                         count += 1
                 first = -1
             previous = powers[step]
-    run[0], run[1], run[2], run[3], run[4] = first, last, noise, earlier, previous
+    run[0], run[1], run[2], run[3], run[4], run[5] = first, last, noise, earlier, level, previous
     return count
 
 

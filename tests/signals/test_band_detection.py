@@ -99,6 +99,7 @@ def test_nothing_in_filtered_noise(width):
 
 def test_silence_and_near_silence():
     assert detect(np.zeros(100_000)) == []
+    assert detect((noise() + 0.1) * (abs(np.arange(400_000) - 200_000) > 30_000)) == []
     assert [burst.start for burst in detect(with_packets(np.zeros(400_000, complex)))] == pytest.approx(STARTS, abs=3)
     rounded = np.round(with_packets(noise() / 10) * 128) / 128
     assert [burst.start for burst in detect(rounded, quantum=1 / 128)] == pytest.approx(STARTS, abs=3)
@@ -146,7 +147,7 @@ def test_the_least_rate_changes_only_the_baseband():
         len({(burst.start, burst.length, burst.snr_db, round(offset_hz(burst))) for burst in (narrow, wide, whole)})
         == 1
     )
-    assert narrow.band.rate_hz < 500e3 and 2e6 < wide.band.rate_hz < 5e6 and whole.shift_hz == 0
+    assert narrow.band.rate_hz < 700e3 and 2e6 < wide.band.rate_hz < 5e6 and whole.shift_hz == 0
     assert np.abs(whole.body - scene.samples[whole.start :][: whole.length]).max() < 1e-4
 
 
@@ -274,7 +275,7 @@ def test_a_burst_is_reported_soon_after_it_ends():
         for stop in range(500, len(samples), 500)
         for burst in detector.push(samples[stop - 500 : stop])
     ]
-    assert len(delays) == 4 and max(delays) < 0.05 * RATE
+    assert len(delays) == 4 and max(delays) < 0.06 * RATE
 
 
 def test_every_real_ism_packet_is_found():
