@@ -49,6 +49,11 @@ class Watch:
             raise InputError(
                 f"the sample rate is {rate_hz:,.0f} S/s, but the model needs at least {self.channel_hz:,.0f} S/s"
             )
+        elif not self.limits_hz and not given.overlaps(self.band):  # which is usually a mistake
+            raise InputError(
+                f"the centre frequency is {given.centre_hz:,.0f} Hz, which at this sample rate does not cover"
+                f" the model's {self.band.centre_hz:,.0f} Hz; if that is right, say what to watch with --band"
+            )
         low, high = ((given.centre_hz or 0) + side * rate_hz / 2 for side in (-1, 1))
         if self.limits_hz and not (self.limits_hz[0] < high and low < self.limits_hz[1]):
             offsets = "; with no centre frequency, give it as offsets" * (given.centre_hz is None)

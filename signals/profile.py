@@ -27,6 +27,7 @@ MAX_REALIGNMENT = 4
 MIN_POWER = 1e-24
 MIN_QUIET = 32  # samples beside a burst, from which more can be made
 MAX_UPSAMPLING = 16
+CLEAR_SNR_DB = 6.0  # from here up, a brief burst's bandwidth and pulses can be trusted
 FLAT = 0.9  # the share of a band that resampling leaves as it is
 MAX_BANDWIDTH = 1.2  # times the windows' rate
 UNLIKE_BANDWIDTH = 2.5  # times that of the bundle's own bursts, either way
@@ -171,8 +172,7 @@ class Profile:
 
     def _packet_window(self, burst: Burst) -> Complex64Array | str:
         if burst.extent < 0.8 * (self.window - self.lead):
-            ratio = burst.bandwidth_hz / burst.band.known_rate_hz / (self.bandwidth or nan)
-            return OTHER_KIND if ratio > UNLIKE_BANDWIDTH or ratio < 1 / UNLIKE_BANDWIDTH else TOO_SHORT
+            return self._brief(burst, unlike=not 1 / UNLIKE_BANDWIDTH < self._width(burst) < UNLIKE_BANDWIDTH)
         samples, first = burst.samples, burst.lead - self.lead
         early, late = max(-first, 0), max(first + self.window - len(samples), 0)
         if early or late:  # a user's rows may hold more quiet than the detector keeps
@@ -212,7 +212,7 @@ class Profile:
         stack = self.stack
         if len(firsts) < (needed := max(1, min(self.pulses // 4, 8))):
             if lengths.sum() < needed * self.window:
-                return TOO_SHORT if self._is_fragment(burst, starts, lengths) else OTHER_KIND
+                return self._brief(burst, unlike=not self._are_own_pulses(burst, starts, lengths))
             # Plenty of signal, but not this kind. It is a stranger, and any windows will show that.
             firsts = np.arange(starts[0], starts[-1] + lengths[-1] - self.window + 1, self.window)
             stack = 1
@@ -221,8 +221,18 @@ class Profile:
             firsts = firsts[np.linspace(0, len(firsts) - 1, most).astype(int)]
         return stacked(slices(burst.samples, firsts, self.window), stack)
 
-    def _is_fragment(self, burst: Burst, starts: IntArray, lengths: IntArray) -> bool:
-        """Whether a brief burst may be a few of this kind's pulses."""
+    def _brief(self, burst: Burst, unlike: bool) -> str:
+        """A fragment of this kind must raise no alert, and a faint one cannot be told from anything else."""
+        return OTHER_KIND if unlike and burst.snr_db >= CLEAR_SNR_DB else TOO_SHORT
+
+    def _width(self, burst: Burst) -> float:
+        """The burst's bandwidth over the usual one, or 1 where either is not known."""
+        ratio = burst.bandwidth_hz / burst.band.known_rate_hz / (self.bandwidth or nan)
+        return 1.0 if isnan(ratio) else ratio
+
+    def _are_own_pulses(self, burst: Burst, starts: IntArray, lengths: IntArray) -> bool:
+        if self._width(burst) > UNLIKE_BANDWIDTH:
+            return False
         if not len(starts):
             return True
         if len(starts) >= 8 and np.median(lengths) < self.pulse / 2:

@@ -33,6 +33,11 @@ class Band:
     def same_rate(self, other: "Band") -> bool:
         return not (self.rate_hz and other.rate_hz) or math.isclose(self.rate_hz, other.rate_hz, rel_tol=1e-5)
 
+    def overlaps(self, other: "Band") -> bool:
+        if self.centre_hz is None or other.centre_hz is None or not (self.rate_hz and other.rate_hz):
+            return True
+        return abs(self.centre_hz - other.centre_hz) < (self.rate_hz + other.rate_hz) / 2
+
     def require_rate_of(self, model: "Band", advice: str = "") -> None:
         if not self.same_rate(model):
             raise InputError(

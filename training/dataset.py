@@ -45,7 +45,7 @@ class Piece:
     @property
     def bands(self) -> list[Band]:
         content = self.content
-        return [content.band] if isinstance(content, CutBursts) else [capture.band for capture in content.captures]
+        return [content.band] if isinstance(content, CutBursts) else [capture.received for capture in content.captures]
 
 
 @dataclass(frozen=True)
@@ -195,10 +195,10 @@ def _watched(piece: Piece, watch: Watch, problems: Problems) -> Piece:
     """What of a piece can be watched. Cut bursts are retuned here, and recordings as they are windowed."""
     content, band = piece.content, watch.band
     if isinstance(content, Recording):
-        piece = replace(piece, content=content.within(watch.check, piece.origin, problems))
-        for given in dict.fromkeys(piece.bands):
+        content = content.within(watch.check, piece.origin, problems)
+        for given in dict.fromkeys(capture.band for capture in content.captures if not capture.burst):
             watch.check(given)
-        return piece
+        return replace(piece, content=content)
     content.band.require_rate_of(band)
     if band.centre_hz is None or content.band.centre_hz in (None, band.centre_hz):
         return piece

@@ -30,9 +30,20 @@ class Capture:
     channels: int = 1  # interleaved; the first is read
     follows: bool = False  # it runs on from the capture before, with only a header between
     burst: Burst | None = None  # where the capture is one burst that was saved, all but its samples
+    divisor: int = 1  # by which the stream's rate was divided for that burst
 
     def __len__(self) -> int:
         return len(self.data) // (self.format.size * self.channels)
+
+    @property
+    def received(self) -> Band:
+        """The band of the stream: a saved burst has a narrower one of its own."""
+        if not self.burst:
+            return self.band
+        rate_hz, centre_hz = self.band.rate_hz, self.band.centre_hz
+        return Band(
+            rate_hz and round(rate_hz * self.divisor, 3), centre_hz and round(centre_hz - self.burst.shift_hz, 3)
+        )
 
     def read(self, start: int, stop: int) -> Complex64Array:
         stride = self.format.size * self.channels
@@ -81,7 +92,7 @@ class Recording:
 
     def within(self, check: Callable[[Band], object], name: object, problems: Problems) -> "Recording":
         """Without the captures whose band `check` refuses. If it refuses all, that is left for its reader to say."""
-        bands = Counter(capture.band for capture in self.captures)
+        bands = Counter(capture.band for capture in self.captures if not capture.burst)
         refusals: dict[Band, InputError] = {}
         for band in bands if len(bands) > 1 else ():
             try:

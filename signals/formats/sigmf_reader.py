@@ -101,6 +101,7 @@ def _saved_bursts(captures: list[Capture], notes: list[Entry], first: int) -> tu
         start, length = _count(note, "sample_start") - first, _count(note, "sample_count")
         capture = captures[row := bisect_right(starts, start) - 1]
         if row not in bursts and capture.start <= start < start + length <= capture.start + len(capture):
+            captures[row] = replace(capture, divisor=max(1, int(note.get("emitterwatch:divisor", 1))))
             claimed_id = note.get("emitterwatch:claimed_id")
             bursts[row] = Burst(
                 start,

@@ -14,6 +14,7 @@ BURSTS_KEY = "emitterwatch:bursts"
 
 def annotation(burst: Burst, position: int, label: str | None = None) -> dict[str, Any]:
     """Describes a burst whose samples were written at `position`."""
+    divisor = round(burst.length / max(burst.extent, 1))
     note = {
         "core:sample_start": position + burst.lead,
         "core:sample_count": min(burst.extent, len(burst.samples) - burst.lead),
@@ -23,6 +24,7 @@ def annotation(burst: Burst, position: int, label: str | None = None) -> dict[st
         "emitterwatch:claimed_id": burst.claimed_id,
         "emitterwatch:shift_hz": burst.shift_hz or None,
         "emitterwatch:bandwidth_hz": None if isnan(burst.bandwidth_hz) else round(burst.bandwidth_hz, 1),
+        "emitterwatch:divisor": divisor if burst.shift_hz and not burst.lasting and divisor > 1 else None,
         "emitterwatch:lasting": burst.lasting or None,
     }
     return {key: value for key, value in note.items() if value is not None}

@@ -90,8 +90,8 @@ def test_real_captures_as_lone_rows():
     paths = sorted(shared("data/sl109h/sensor-140").iterdir())[:3]
     captures = [open_file(path, Hints()) for path in paths]
     assert len(bursts_in(read(np.concatenate([samples_of(capture) for capture in captures])[None]))) >= 3
-    for capture in captures:
-        assert isinstance(read(max(bursts_in(capture), key=lambda burst: burst.length).samples[None]), CutBursts)
+    for content in captures:
+        assert isinstance(read(max(bursts_in(content), key=lambda burst: burst.length).samples[None]), CutBursts)
 
 
 @pytest.mark.parametrize(
