@@ -1,155 +1,141 @@
-import csv
+"""What lies between the detector and a bundle: the watch, basebands, channels and the dominant transmitter."""
+
+import json
 
 import numpy as np
 import pytest
-from helpers import sensors, shared
+from helpers import sensors
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.signal import firwin, lfilter
+from scenes import Scene, fsk
 
-from emitterwatch.signals.detection.burst import OVERLAP
-from emitterwatch.signals.detection.detector import Spacing
-from emitterwatch.signals.detection.spacing import train_spacing
-from emitterwatch.signals.finding import find_bursts
-from emitterwatch.signals.formats.files import open_file, read_bytes
+from emitterwatch.signals.channel import bandwidth_of, filtered
+from emitterwatch.signals.detection.burst import Burst
+from emitterwatch.signals.dominance import dominant
+from emitterwatch.signals.errors import InputError
+from emitterwatch.signals.formats.files import open_file
 from emitterwatch.signals.formats.names import Hints
-from emitterwatch.signals.frontend import Frontend
+from emitterwatch.signals.formats.sigmf_writer import annotation, capture, metadata, sigmf_archive
+from emitterwatch.signals.frontend import Frontend, Watch, scan
+from emitterwatch.signals.pulses import stacked
 from emitterwatch.signals.simulator.propagation import complex_noise
 from emitterwatch.signals.tuner import Band
 
-RATE = 250e3
-STARTS = [30_000, 120_000, 230_000, 340_000]
+WIDE = Band(2.4e6, 433.92e6)
+OFFSETS_HZ = [-700e3, 50e3, 900e3]
 
 
-def found_in(content):
-    return [burst for part in find_bursts(content) for burst in part]
-
-
-def detect(samples):
-    return found_in(read_bytes("", samples.astype(np.complex64).view(np.uint8), Hints("cf32", RATE), {}.get))
-
-
-def noise(count=400_000, seed=0):
-    return 0.02 * complex_noise(np.random.default_rng(seed), (count,))
+def found(samples, band, watch=None, edges=(), first_sample=0):
+    frontend = Frontend(watch or Watch(), band, first_sample)
+    return [burst for chunk in np.split(samples, edges) for burst in frontend.push(chunk)] + frontend.finish()
 
 
 def tone(count, frequency):
-    return np.exp(2j * np.pi * frequency * np.arange(count))
+    return np.exp(2j * np.pi * frequency * np.arange(count)).astype(np.complex64)
 
 
-def packet(length, seed=0):
-    """Frequency-shift keying at 20 dB."""
-    symbols = np.random.default_rng(seed).choice([-0.3, 0.3], length // 8).repeat(8)
-    return 0.2 * np.exp(1j * symbols.cumsum())
+@pytest.fixture(scope="module")
+def three_packets():
+    scene = Scene(WIDE.rate_hz, 0.25)
+    for index, offset_hz in enumerate(OFFSETS_HZ):
+        scene.add(fsk(scene, 0.01), offset_hz, 20, 0.05 * (index + 1))
+    return scene.samples
 
 
-def with_packets(samples, length=2000):
-    for start in STARTS:
-        samples[start : start + length] += packet(length, start)
-    return samples
+@settings(max_examples=5)
+@given(st.lists(st.integers(1, 96_000), max_size=6))
+def test_positions_count_from_the_first_sample_whatever_the_chunks(edges):
+    bursts = found(sensors([0, 1, 2]), Band(250e3), edges=sorted(edges), first_sample=1000)
+    assert [burst.start for burst in bursts] == pytest.approx([12_584, 44_584, 76_584], abs=2)
 
 
-def gain(step_db, at=170_001):
-    return np.where(np.arange(400_000) < at, 1, 10 ** (step_db / 20))
+@pytest.mark.parametrize(
+    ("band", "limits", "kept"),
+    [
+        (WIDE, "433.9M:435M", OFFSETS_HZ[1:]),
+        (WIDE, " 433MHz : 433.5e6", OFFSETS_HZ[:1]),
+        (Band(2.4e6), "-1M:100k", OFFSETS_HZ[:2]),
+    ],
+)
+def test_limits_are_frequencies_or_else_offsets(three_packets, band, limits, kept):
+    bursts = found(three_packets, band, Watch(limits_hz=Watch.parse_limits(limits)))
+    assert [burst.offset_hz for burst in bursts] == pytest.approx(kept, abs=3e3)
 
 
-SCENES = {
-    "plain": lambda x: x,
-    "dc": lambda x: x + 0.3 - 0.2j,
-    "tone": lambda x: x + 0.3 * tone(len(x), 0.1234),
-    "weak tone": lambda x: x + 0.02 * tone(len(x), -0.31),
-    "gain up": lambda x: x * gain(20),
-    "gain up a little": lambda x: x * gain(5),
-    "gain down": lambda x: x * gain(-20),
-    "dc and gain": lambda x: (x + 0.2) * gain(12),
-    "tiny": lambda x: x * 1e-6,
-}
+@pytest.mark.parametrize(
+    ("limits", "cause"),
+    [("433M", "cannot read"), ("a:b", "cannot read"), ("434M:433M", "must rise"), ("868M:869M", "outside")],
+)
+def test_bad_limits_are_refused(limits, cause):
+    with pytest.raises(InputError, match=cause):
+        Watch(limits_hz=Watch.parse_limits(limits)).check(WIDE)
 
 
-@pytest.mark.parametrize("scene", SCENES)
-def test_finds_packets_and_nothing_else(scene):
-    bursts = detect(SCENES[scene](with_packets(noise())))
-    assert [burst.start for burst in bursts] == pytest.approx(STARTS, abs=3)
-    assert [burst.length for burst in bursts] == pytest.approx([2000] * 4, abs=5)
-    assert [burst.snr_db for burst in bursts] == pytest.approx([20] * 4, abs=1.5)
-    assert detect(SCENES[scene](noise())) == []
+def test_a_stream_far_from_the_bundle_is_watched_only_when_asked_for():
+    with pytest.raises(InputError, match="--band"):
+        Watch(WIDE).check(Band(1e6, 868e6))
+    assert Watch(WIDE, limits_hz=(867e6, 869e6)).check(Band(None, 868e6)) == Band(2.4e6, 868e6)
 
 
-@pytest.mark.parametrize("width", [0.1, 0.3, 0.8])
-def test_nothing_in_filtered_noise(width):
-    assert detect(lfilter(firwin(101, width), 1, noise(2_000_000))[200:]) == []
+def test_saved_bursts_keep_their_place_in_the_band(three_packets, tmp_path):
+    bursts = found(three_packets, WIDE)
+    positions = np.cumsum([0, *(len(burst.samples) for burst in bursts[:-1])]).tolist()
+    meta = metadata(bursts[0].band.rate_hz, [*map(capture, bursts, positions)], [*map(annotation, bursts, positions)])
+    (tmp_path / "x.sigmf-meta").write_bytes(meta)
+    np.concatenate([burst.samples for burst in bursts]).tofile(tmp_path / "x.sigmf-data")
+    assert len({entry["core:frequency"] for entry in json.loads(meta)["captures"]}) == 3
+    content = open_file(tmp_path / "x.sigmf-meta", Hints())
+    assert {saved.received for saved in content.captures} == {WIDE}
 
-
-def test_a_long_packet_is_not_taken_for_a_gain_change():
-    assert [burst.length for burst in detect(with_packets(noise(), 56_000))] == pytest.approx([56_000] * 4, abs=5)
-
-
-def test_an_always_on_signal_gives_periodic_bursts():
-    bursts = detect(noise(1_600_000) + packet(1_600_000))
-    assert [round(burst.length / RATE, 1) for burst in bursts] == [2.0, 2.0, 2.0, 0.4]
-
-
-def test_a_sensor_that_keeps_sending_is_not_cancelled_as_a_tone():
-    samples = sensors([0] * 40, seed=1)
-    bursts = detect(samples)
-    assert len(bursts) == 40
-    for burst in bursts:
-        assert burst.samples[burst.lead :][:9000] == pytest.approx(samples[burst.start :][:9000], abs=0.005)
-
-
-def test_overlapping_packets_are_flagged():
-    samples = with_packets(noise(), 4000)
-    samples[32_000:36_000] += packet(4000) * tone(4000, 0.2)
-    assert [burst.flaw for burst in detect(samples)] == [OVERLAP, None, None, None]
-
-
-def test_colliding_trains_are_separated_by_carrier():
-    first, second = sensors([0]), sensors([1], seed=3)
-    bursts = detect(first + np.roll(second, 6100) * tone(len(first), 0.2))
-    assert [burst.carrier for burst in bursts] == pytest.approx([0, 0.2], abs=0.06)
-
-
-@settings(max_examples=25)
-@given(st.lists(st.integers(1, 40_000), min_size=1, max_size=6).filter(lambda sizes: sum(sizes) > 500), st.booleans())
-def test_chunking_changes_nothing(sizes, resampled):
-    samples = sensors([0, 1, 2])
-    samples = (samples + 0.1 + 0.05 * tone(len(samples), 0.3)).astype(np.complex64)
-    wanted = Band(200e3, 433.93e6) if resampled else Band()
-
-    def bursts(edges):
-        frontend = Frontend(train_spacing(RATE), Band(RATE, 433.92e6), wanted)
-        found = [burst for chunk in np.split(samples, edges) for burst in frontend.push(chunk)] + frontend.finish()
-        return [(burst.start, burst.length, burst.snr_db, burst.samples.tobytes()) for burst in found]
-
-    edges = np.resize(sizes, len(samples) * len(sizes) // sum(sizes)).cumsum()
-    assert len(whole := bursts([])) == 3
-    assert bursts(edges) == whole
-
-
-@pytest.mark.parametrize("count", [1, 31, 4095, 4096, 4097])
-def test_very_short_streams(count):
-    frontend = Frontend(Spacing(), Band(RATE), Band())
-    assert frontend.push(noise(count)) + frontend.finish() == []
-
-
-def test_every_real_ism_packet_is_found():
-    with shared("data/ism/packets.csv").open() as file:
-        packets = list(csv.DictReader(file))
-    for name in {row["file"] for row in packets}:
-        content = open_file(shared(f"data/ism/{name}"), Hints())
-        bursts = found_in(content)
-        expected = [float(row["packet_start_s"]) for row in packets if row["file"] == name]
-        assert [burst.start / RATE for burst in bursts] == pytest.approx(expected, abs=0.001), name
-        for burst in bursts:  # it ends with the signal: strong just before its end, and only noise after
-            around = np.abs(
-                content.captures[0].read(burst.start + burst.length - 25, burst.start + burst.length + 3000)
+    (tmp_path / "y.sigmf").write_bytes(sigmf_archive("y", [bursts[0].at_rate(250e3), *bursts[1:]]))
+    for recording in (content, open_file(tmp_path / "y.sigmf", Hints())):
+        for (again,), burst in zip(scan(recording, Watch()), bursts, strict=True):
+            assert (again.frequency_hz, again.offset_hz, again.bandwidth_hz, again.extent) == pytest.approx(
+                (burst.frequency_hz, burst.offset_hz, burst.bandwidth_hz, burst.extent), abs=2
             )
-            assert around[:25].mean() > 1.5 * np.convolve(around[50:], np.ones(25) / 25, "valid").max(), name
-        assert detect(content.captures[0].read(0, bursts[0].start - 500)) == [], name
 
 
-def test_real_sensors_give_one_burst_for_each_transmission():
-    # Three collisions, and one capture with another device at the edge of the band.
-    two = ("g1461425219", "g1461436570", "g1461447923", "g1461428968")
-    for path in shared("data/sl109h").glob("*/*.cu8"):
-        assert len(found_in(open_file(path, Hints()))) == 1 + path.name.startswith(two), path
+def test_a_bandwidth_that_was_not_saved_is_measured_again(three_packets):
+    for burst in found(three_packets, WIDE):
+        measured_hz, burst.bandwidth_hz = burst.bandwidth_hz, np.nan
+        assert bandwidth_of(burst) == pytest.approx(measured_hz, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("frequency", "low_db", "high_db"), [(0.02, -0.1, 0.1), (-0.055, -0.1, 0.1), (0.15, -200, -48)]
+)
+def test_the_channel_filter_is_flat_and_stops_a_neighbour(frequency, low_db, high_db):
+    burst = Burst(0, 1000, tone(1000, frequency), Band(250e3), 0, 1000)
+    assert low_db < 20 * np.log10(np.abs(filtered(burst, 0.2).samples[100:-100]).mean()) < high_db
+
+
+def test_stacking_keeps_the_pulse_and_divides_the_noise():
+    rng, pulse = np.random.default_rng(0), np.repeat([0, 1, 0], [20, 100, 20]) * tone(140, 0.01)
+    pulses = pulse * np.exp(2j * np.pi * rng.random((67, 1))) + 0.5 * complex_noise(rng, (67, 140))
+    stacks = stacked(pulses.astype(np.complex64), 16)
+    assert (len(stacks), stacks.dtype) == (4, np.complex64)
+    assert np.abs(stacks @ pulse.conj()) == pytest.approx([100] * 4, rel=0.03)
+    assert np.mean(np.abs(stacks[:, :20]) ** 2) == pytest.approx(0.25 / 16, rel=0.35)
+
+
+def heard(count, offset_hz, snr_db, **more):
+    facts = {"extent": 1000, "bandwidth_hz": 10e3, **more}
+    samples = np.zeros(0, np.complex64)
+    return [Burst(0, 0, samples, Band(250e3), 0, snr_db=snr_db, carrier=0, shift_hz=offset_hz, **facts)] * count
+
+
+@pytest.mark.parametrize(
+    "neighbours",
+    [
+        heard(40, 300e3, 3),
+        heard(1, -300e3, 35),
+        heard(9, 45e3, 20),
+        heard(3, 0, 20, bandwidth_hz=80e3),
+        heard(20, 0, 2, extent=100),
+        heard(1, 0, 60, lasting=True),
+    ],
+    ids=["many and faint", "one and loud", "close by", "another kind", "faint scraps", "always on"],
+)
+def test_a_drifting_and_fading_transmitter_stays_dominant(neighbours):
+    wanted = heard(6, 0, 22) + heard(3, -20e3, 22) + heard(2, 0, 5)
+    assert dominant(neighbours + wanted).tolist() == [False] * len(neighbours) + [True] * len(wanted)
