@@ -78,7 +78,7 @@ class BandDetector:
             spectra, dc = self._spectrogram.transform(samples)
             past.dc.extend(blocks)[:] = dc
             ratios, levels = past.ratios.extend(len(spectra)), past.levels.extend(len(spectra))
-            self._floor.whiten(samples, dc, spectra, ratios, levels, past.noise.extend(blocks))
+            self._floor.whiten(samples, spectra, ratios, levels, past.noise.extend(blocks))
             ratios[max((past.end - start) // grid.bins, 0) :] = 0
             self._waiting += self._packets.find(past, start, dc)
             while segmenter.advance(past.ratios.ring, past.levels.ring, past.ratios.end - LAG_BLOCKS * BLOCK_FRAMES):

@@ -14,7 +14,7 @@ REFERENCE_HZ = 250e3  # SNR is over the noise in at least this, and bursts are m
 
 
 class Cut:
-    """The stream around one frequency, from a little before sample `start`. With a divisor of 1 it only loses its DC."""
+    """The stream around one frequency, from a little before sample `start`. A divisor of 1 only removes DC."""
 
     def __init__(
         self,

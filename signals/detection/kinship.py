@@ -52,7 +52,7 @@ def is_echo(past: Past, now: int, box: Box, others: list[Box]) -> bool:
         gap = max(other.low - box.high, box.low - other.high)
         if gap <= min(other.bins / 2, 10) and stronger > 1 and other.evidence > 1000 * box.evidence:
             return True  # FM swinging beyond its box
-        coincides = max(abs(box.first - other.first), abs(box.last - other.last)) <= REACH + 1
+        coincides = max(abs(box.first - other.first), abs(box.last - other.last)) <= REACH + 1 + frames / 40
         if near and (frames <= REACH or coincides) and stronger > TONE_BALANCE:
             return True
         if near and abs(box.first - other.first) <= REACH and box.last < other.last and stronger < TONE_BALANCE:

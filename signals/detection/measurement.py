@@ -109,7 +109,7 @@ class _Keying:
         return found
 
     def _is_quiet(self, heads: IntArray, tails: IntArray) -> BoolArray:
-        """Whether each gap shows in the power of the whole baseband. That of FM swinging out of the channel does not."""
+        """Whether each gap shows in the power of the whole baseband, unlike FM swinging out of the channel."""
         edges = np.stack([heads, tails], axis=1).ravel() * self._divisor
         means = np.add.reduceat(power(self._samples[: edges[-1]]), edges[:-1]) / np.diff(edges)
         return means[1::2] < np.maximum(means[:-1:2], means[2::2]) - self.level / 2

@@ -23,13 +23,11 @@ class NoiseFloor:
         self._unusual = np.zeros(grid.bins, np.int32)  # blocks for which each bin has been far from the shape
         self._hold = grid.frames(HOLD_S) // BLOCK_FRAMES
         self._least = max(least, TINY)
-        # Blocks learnt from; the usual level; blocks away from it; the sum of the shape's reciprocals.
-        self._state = np.array([FIRST_BLOCKS, 1.0, 0.0, 0.0])
+        self._state = np.array([FIRST_BLOCKS, 1.0, 0.0])  # blocks learnt from; usual level; blocks away from it
 
     def whiten(
         self,
         samples: Complex64Array,
-        dc: Complex64Array,
         spectra: Complex64Array,
         ratios: Float32Array,
         scales: Float32Array,
@@ -40,9 +38,7 @@ class NoiseFloor:
         Shapes: `spectra` and `ratios` (frames, bins); `scales` (frames,); `noise` (blocks, bins).
         """
         parts = spectra.view(np.float32)
-        _whiten(
-            samples, dc, parts, self._shape, self._unusual, self._state, self._hold, self._least, ratios, scales, noise
-        )
+        _whiten(samples, parts, self._shape, self._unusual, self._state, self._hold, self._least, ratios, scales, noise)
 
 
 @compiled
@@ -65,28 +61,58 @@ def _level(ratios: Float32Array, frame: int, guess: float) -> float:
 
 
 @compiled
-def _spare_wide_signal(samples: Complex64Array, dc: complex, levels: FloatArray, usual: float, shape: float) -> None:
-    """Put risen levels back to `usual` if what fills the band is too steady to be noise, whose E|x|^4 is 2 (E|x|^2)^2."""
+def _spare_wide_signal(samples: Complex64Array, levels: FloatArray, usual: float, shape: float) -> None:
+    """Put risen levels back to `usual` if what fills the band is too steady for noise's kurtosis of 2."""
     bins, count, kurtosis = len(samples) // BLOCK_FRAMES, 0, 0.0
     filled = np.zeros(BLOCK_FRAMES, np.bool_)
     for frame in range(BLOCK_FRAMES):
         if levels[frame] > 2.5 * usual:
             total = squares = 0.0
-            for value in samples[frame * bins : frame * bins + min(bins, 256)]:
+            part = samples[frame * bins : frame * bins + min(bins, 256)]
+            dc = part.sum() / len(part)
+            for value in part:
                 strength = float((value.real - dc.real) ** 2 + (value.imag - dc.imag) ** 2)
                 total, squares = total + strength, squares + strength * strength
-            if total > 0 and 5 * levels[frame] * shape > total / min(bins, 256):
+            if total > 0 and 5 * levels[frame] * shape > total / len(part):
                 filled[frame] = True
-                count, kurtosis = count + 1, kurtosis + squares * min(bins, 256) / total**2
-    if count >= 3 and kurtosis < 1.6 * count:
+                count, kurtosis = count + 1, kurtosis + squares * len(part) / total**2
+    if count >= 3 and kurtosis < 1.55 * count:
         for frame in range(BLOCK_FRAMES):
             levels[frame] = usual if filled[frame] else levels[frame]
 
 
 @compiled
+def _learn(
+    shape: Float32Array,
+    noise: Float32Array,
+    sums: Float32Array,
+    squares: Float32Array,
+    unusual: IntArray,
+    hold: int,
+    step: float,
+) -> None:
+    """Move the shape a step towards a block's mean powers, given the sums of its ratios and of their squares."""
+    low, high = np.float32(0.55 * BLOCK_FRAMES), np.float32(1.8 * BLOCK_FRAMES)
+    total = count = np.float32(0)
+    for index in range(len(shape)):
+        usual = np.float32((low < sums[index]) & (sums[index] < high))
+        total, count = total + usual * sums[index] * noise[index] / shape[index], count + usual
+    if not count:
+        return
+    scale = count / total  # so that the bins which learn do not drift from those which are held
+    for index in range(len(shape)):
+        held = (sums[index] <= low) | (sums[index] >= high)
+        unusual[index] = min(max(unusual[index] + (4 if sums[index] <= low else 1 if held else -2), 0), 2 * hold)
+        steady = squares[index] * np.float32(BLOCK_FRAMES / 1.15) < sums[index] * sums[index]
+        settled = (unusual[index] > hold) & ((sums[index] < 10 * BLOCK_FRAMES) | steady)
+        weight = np.float32(step) if settled | (not held) else np.float32(0)
+        seen = sums[index] * noise[index] * scale
+        shape[index] = max(shape[index] + weight * (seen - shape[index]), np.float32(TINY))
+
+
+@compiled
 def _whiten(
     samples: Complex64Array,
-    dc: Complex64Array,
     parts: Float32Array,
     shape: Float32Array,
     unusual: IntArray,
@@ -123,7 +149,7 @@ def _whiten(
             guess = max(min(state[1], total / bins), limit, 1e-4 * total / bins)
             levels[frame] = max(_level(ratios, row, guess), limit) if total > 0 else limit
         _spare_wide_signal(
-            samples[first * bins : (first + BLOCK_FRAMES) * bins], dc[block], levels, state[1], bins / typical
+            samples[first * bins : (first + BLOCK_FRAMES) * bins], levels, state[1], bins / float(typical)
         )
         for frame in range(BLOCK_FRAMES):
             place = frame
@@ -153,17 +179,4 @@ def _whiten(
             continue
         state[0] += 1
         state[1] = level if state[2] else state[1] + (level - state[1]) / min(state[0] - FIRST_BLOCKS, MEMORY_BLOCKS)
-        step, inverse_level = np.float32(1 / min(state[0], MEMORY_BLOCKS)), np.float32(1 / level)
-        for index in range(bins):
-            mean, square = sums[index] / np.float32(BLOCK_FRAMES), squares[index] / np.float32(BLOCK_FRAMES)
-            busy = (mean > 1.8) | (mean < 0.55)
-            unusual[index] = (
-                min(unusual[index] + (1 if mean > 1 else 4), 2 * hold) if busy else max(unusual[index] - 2, 0)
-            )
-            settled = (unusual[index] > hold) & ((mean < 10) | (square < np.float32(1.15) * mean * mean))
-            seen = mean * noise[block, index] * inverse_level
-            shape[index] += (step if settled | (not busy) else np.float32(0)) * (seen - shape[index])
-            shape[index] = max(shape[index], np.float32(TINY))
-        # Only the product of shape and level is measured, so without this they would drift apart for ever.
-        state[3] = state[3] or typical
-        shape *= np.float32(1 + step * (min(typical / state[3], 2) - 1))
+        _learn(shape, noise[block], sums, squares, unusual, hold, 1 / min(state[0], MEMORY_BLOCKS))

@@ -18,7 +18,7 @@ from .segmentation import LEVEL_RANGE, REACH, Box
 from .spectrogram import BLOCK_FRAMES
 from .wide_packets import Packet
 
-SHORTEST = 40  # input samples: an impulse may have any spectrum, so nothing briefer is a burst
+IMPULSE_PEAK = 25.0  # an impulse raises its whole frame, and by chance no cell stands this far over the rest
 LASTING_KEPT = 1 << 15  # samples of an always-on signal that are passed on
 
 
@@ -89,12 +89,16 @@ class Reports:
             length, density = (part.stop - part.start) * cut.divisor, part.power / (channel.noise * part.filled)
             if length > REACH * grid.bins and density * cuts.level > LEVEL_RANGE * box.peak:
                 continue  # far stronger than any of this box's cells, so it is another box's
-            if length >= SHORTEST and not is_background(samples, channel, part):
+            if not (length < grid.bins and self._is_impulse(box, cuts)) and not is_background(samples, channel, part):
                 start, stop = (min(cut.start + edge * cut.divisor, self._past.end) for edge in (part.start, part.stop))
                 carrier_hz = cut.shift_hz + part.carrier * cut.rate_hz
                 packet = Packet(start, stop, carrier_hz, part.width * cut.rate_hz, part.power, noise)
                 self._add(cuts.wanted, packet, OVERLAP if part.overlapped else None, not box.ended and resume is None)
         return resume
+
+    def _is_impulse(self, box: Box, cuts: Cuts) -> bool:
+        level = float(self._past.levels.read(max(box.first, box.last - 4 * BLOCK_FRAMES), box.last + 1).max())
+        return level > 1.5 * cuts.level and box.peak < IMPULSE_PEAK * level
 
     def _is_dc_step(self, box: Box) -> bool:
         """Whether the box is only the part of a block for which the old DC offset was still taken out."""

@@ -1,7 +1,7 @@
 """From cells to boxes: which cells hold a signal, and which of those belong together."""
 
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,7 @@ class Box(NamedTuple):
         return self.high - self.low + 1
 
 
+Rows = Any  # an array of _ROW, whose fields are attributes in compiled code
 _ROW = np.dtype(list(Box.__annotations__.items()))
 
 
@@ -157,7 +158,7 @@ def _is_over(box: Box, frame: int, pause: int, level: float) -> bool:
 
 @compiled
 def _home(
-    boxes: np.ndarray,
+    boxes: Rows,
     counts: IntArray,
     frame: int,
     low: int,
@@ -194,7 +195,7 @@ def _home(
 
 
 @compiled
-def _grow(boxes: np.ndarray, place: int, sums: Float32Array, low: int, high: int) -> None:
+def _grow(boxes: Rows, place: int, sums: Float32Array, low: int, high: int) -> None:
     """Fit a box to its summed spectrum, after that has grown between two bins."""
     box = boxes[place]
     for index in range(low, high + 1):
@@ -208,7 +209,7 @@ def _grow(boxes: np.ndarray, place: int, sums: Float32Array, low: int, high: int
 
 
 @compiled
-def _absorb(boxes: np.ndarray, sums: Float32Array, place: int, other: int) -> None:
+def _absorb(boxes: Rows, sums: Float32Array, place: int, other: int) -> None:
     kept, box = boxes[place], boxes[other]
     for index in range(box.low, box.high + 1):
         sums[kept.slot, index] += sums[box.slot, index]
@@ -225,7 +226,7 @@ def _absorb(boxes: np.ndarray, sums: Float32Array, place: int, other: int) -> No
 
 
 @compiled
-def _merge(boxes: np.ndarray, count: int, sums: Float32Array, pause: int) -> None:
+def _merge(boxes: Rows, count: int, sums: Float32Array, pause: int) -> None:
     """Join boxes of a similar level that have grown into each other."""
     for place in range(count):
         for later in range(place + 1, count):
@@ -261,7 +262,7 @@ def _advance(
     levels: Float32Array,
     frame: int,
     stop: int,
-    boxes: np.ndarray,
+    boxes: Rows,
     sums: Float32Array,
     counts: IntArray,
     pause: int,
@@ -298,7 +299,7 @@ def _advance(
                 if words[offset * (bins // 8) + word]:
                     for index in range(8 * word, 8 * word + 8):
                         found[count] = index
-                        count += marks[offset * bins + index]
+                        count += int(marks[offset * bins + index] > 0)
             if not count:
                 continue
             for step in range(4):

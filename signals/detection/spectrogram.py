@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from math import log2
+from typing import cast
 
 import numpy as np
 
@@ -52,7 +53,8 @@ def taper(length: int) -> Float32Array:
 
 def spectra_of(tapered: Complex64Array) -> Complex64Array:
     """Transform each row in place, scaled so that white noise has the same power in a bin as in a sample."""
-    return np.fft.fft(tapered, norm="ortho", out=tapered)
+    np.fft.fft(tapered, norm="ortho", out=cast(np.ndarray, tapered))  # with no norm, NumPy works in double precision
+    return tapered
 
 
 class Spectrogram:

@@ -36,7 +36,8 @@ class WidePackets:
         self._grid, self._least = grid, least
         self._gap = ceil(GAP_S * grid.rate_hz / STEP)
         self._shortest = ceil(max(IMPULSE_S * grid.rate_hz, IMPULSE_SAMPLES) / STEP)
-        # The first and last step of the run in progress and its noise; the last block's noise; the run's level; the last power.
+        # The first and last step of the run in progress and its noise; the last block's noise;
+        # the run's level; the last power.
         self._run = np.array([-1.0, -1.0, np.inf, np.inf, 0.0, 0.0])
 
     def find(self, past: Past, start: int, dc: Complex64Array) -> list[Packet]:
@@ -67,12 +68,14 @@ class WidePackets:
         rate_hz = self._grid.rate_hz
         bins = min(1 << (len(samples) // 2).bit_length() - 1, self._grid.bins)
         frames = samples[: len(samples) // bins * bins].reshape(-1, bins)
-        frames = frames[:: len(frames) // 8 + 1]
+        frames = frames[:: len(frames) // 32 + 1]
         spectrum = power(spectra_of(frames * taper(bins))).mean(axis=0)
         excess = np.maximum(spectrum - 2 * noise, 0)
         narrow = max(3, int(bins * min(NARROW_HZ / rate_hz, 0.4)))
         if np.partition(excess, -narrow)[-narrow:].sum() >= 0.8 * excess.sum():
             return None
+        if rate_hz < 2 * NARROW_HZ and np.partition(excess, -3)[-3:].sum() > 0.25 * excess.sum():
+            return None  # pulses of a carrier, with the noise that they stir up
         strengths = power(samples)
         if not _has_structure(samples[STEP:-STEP][:1024], strengths[STEP:-STEP][:1024]):
             return None
@@ -141,7 +144,7 @@ def _runs(
                     # If it was as strong before, the floor has fallen: this is the end of something long.
                     first, level, noise = now, powers[step], (floor if previous <= RISE * floor else np.inf)
                 last, level = now, level + (powers[step] - level) / 8
-            elif first >= 0 and now - last >= (gap if level > CLEAR * noise else max(gap, 4)):
+            elif first >= 0 and now - last >= (gap if level > CLEAR / 2 * noise else max(gap, 4)):
                 if shortest <= last - first + 1 <= per_block - gap - 4 and noise < np.inf:
                     begin = first + 1 - origin
                     if begin < 0 or not _is_carrier(steps[begin : min(last - origin, begin + 16)].reshape(-1)):

@@ -231,7 +231,8 @@ def test_colliding_trains_are_separated_by_carrier():
 
 def test_a_sensor_that_keeps_sending_is_passed_on_unchanged():
     samples = sensors([0] * 40, seed=1)
-    assert len(bursts := detect(samples)) == 40
+    bursts = detect(samples)
+    assert len(bursts) == 40
     for burst in bursts:
         assert np.abs(burst.body - samples[burst.start :][: burst.length]).max() < 0.005
 
