@@ -45,6 +45,13 @@ def sources(per_device=3):
     return chosen
 
 
+def other_sources():
+    """Every fourth of the remaining transmissions."""
+    used = {id(source) for source in sources()}
+    rest = transmissions(DATA / "neighbourhood") + transmissions(DATA / "sl109h")
+    return [source for source in rest if id(source) not in used][::4]
+
+
 def device(source):
     return source.path.name.split("_")[0] if source.path.parent.name == "ism" else source.path.parent.name
 
@@ -95,8 +102,8 @@ def _covered(group, bursts):
     )
 
 
-def alone(rate_hz, snr_db):
-    for seed, source in enumerate(sources()):
+def alone(rate_hz, snr_db, pool=sources):
+    for seed, source in enumerate(pool()):
         scene = Scene(rate_hz, source.seconds + 0.1, seed)
         scene.lay(source, 0.06, scene.rng.uniform(-0.4, 0.4) * (rate_hz - 250e3), snr_db)
         yield scene
@@ -112,9 +119,9 @@ def strong():
         tally(f"As clean as captured, at {rate_hz / 1e6:g} MS/s", alone(rate_hz, 99))
 
 
-def crowded_scenes(waveform, rate_hz=2.4e6, count=3):
-    for seed in range(count):
-        scene = busy(sources(), rate_hz, 3, SIX_CHANNELS_HZ, seed=seed)
+def crowded_scenes(waveform, pool=sources):
+    for seed in range(3):
+        scene = busy(pool(), 2.4e6, 3, SIX_CHANNELS_HZ, seed=seed)
         scene.add(waveform(scene), 0, 30)
         yield scene
 
@@ -122,6 +129,14 @@ def crowded_scenes(waveform, rate_hz=2.4e6, count=3):
 def crowded():
     for waveform in (fm, qpsk):
         tally(f"Six at once at 3 to 21 dB, beside {waveform.__name__.upper()} at 30 dB", crowded_scenes(waveform))
+
+
+def unseen():
+    """The same on captures that no scene was built from while the thresholds were set."""
+    for rate_hz in (250e3, 2.4e6, 10e6):
+        tally(f"Unseen, -3 dB at {rate_hz / 1e6:g} MS/s", alone(rate_hz, -3, other_sources))
+    for waveform in (fm, qpsk):
+        tally(f"Unseen, six at once beside {waveform.__name__.upper()}", crowded_scenes(waveform, other_sources))
 
 
 def pair_scenes(apart_hz, under_db, firsts, seconds):
@@ -218,6 +233,7 @@ def speed():
 
 if __name__ == "__main__":
     reuse_freed_memory()
-    parts = {part.__name__: part for part in (listed, weak, strong, crowded, pairs, brief, quiet, chunking, speed)}
+    every = (listed, weak, strong, crowded, unseen, pairs, brief, quiet, chunking, speed)
+    parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name]()

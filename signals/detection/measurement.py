@@ -85,7 +85,7 @@ class _Keying:
 
     def parts(self, whole: Transmission) -> list[Transmission]:
         """The separate packets or trains in it, or nothing if it is all one."""
-        if whole.duty == 1 or self.level < 8 * self._noise:
+        if whole.duty == 1 or self.level < 4 * self._noise:
             return []
         (breaks,) = (self.on[1:] - self.on[:-1] > 1).nonzero()
         heads = np.concatenate([self.on[:1], self.on[breaks + 1]])
@@ -93,10 +93,11 @@ class _Keying:
         lengths, gaps = np.sort(tails - heads), (heads[1:] - tails[:-1]) * self._divisor
         typical = lengths[lengths.cumsum().searchsorted(len(self.on) / 2)] * self._divisor
         shortest, rate_hz = PACKET_SYMBOLS / whole.filled, self._channel.rate_hz
-        if typical > min(shortest, LONGEST_PULSE_S * rate_hz) and self.level > 16 * self._noise:
+        long = typical > min(shortest, LONGEST_PULSE_S * rate_hz)
+        if long and (self.level > 16 * self._noise or kurtosis(self._strengths[self.on]) < 1.5):
             parted = (gaps > shortest / 4) & self._is_quiet(heads, tails)
         else:
-            parted, shortest = gaps > (PAUSE_S + 2 * FRAME_S) * rate_hz, 0
+            parted, shortest = (gaps > (PAUSE_S + 2 * FRAME_S) * rate_hz) & (self.level > 8 * self._noise), 0
         if not parted.any():
             return []
         found = []

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import ByteArray, Float32Array, IntArray
+from ..arrays import TINY, ByteArray, Float32Array, IntArray
 from .compiled import compiled
 from .spectrogram import BLOCK_FRAMES, Grid
 
@@ -88,7 +88,7 @@ class Segmenter:
     def join_tones(self, place: int, other: int) -> Box:
         """Make two boxes one, in the first place. It keeps both tones, however little one of them is used."""
         mine, theirs = self._boxes[place], self._boxes[other]
-        self._sums[theirs["slot"]] *= mine["top"] / theirs["top"]
+        self._sums[theirs["slot"]] *= (mine["top"] + TINY) / (theirs["top"] + TINY)
         _absorb(self._boxes, self._sums, place, other)
         return Box._make(self._boxes[place].tolist())
 
