@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct, structs
 
+from ..signals.channel import without_neighbours
 from ..signals.cyclic import FOURFOLD, MAX_SAMPLES
 from ..signals.detection.burst import Burst
 from ..signals.finding import Detection, describe, find_bursts, whole_rows
@@ -56,7 +57,7 @@ def bursts_to_describe(
     found = False
     for bursts in find_bursts(content, Watch(limits_hz=watch.limits_hz), advance):
         found = True
-        yield Candidates(bursts, rate_hz)
+        yield Candidates(list(map(without_neighbours, bursts)), rate_hz)
     if not found and not watch.limits_hz and isinstance(content, Recording) and len(first := content.captures[0]):
         yield Candidates(whole_rows(first.read(0, MAX_SAMPLES)[None], first.band, first.start), rate_hz, detected=False)
 

@@ -1,17 +1,20 @@
 """A burst's own channel: how wide it is, and the filter that keeps nothing else."""
 
 from functools import lru_cache
-from math import isnan
+from math import isnan, nan
 
 import numpy as np
 from msgspec.structs import replace
 
 from .arrays import Float32Array, power
-from .detection.baseband import mix_and_filter
 from .detection.burst import Burst
 
 OCCUPIED = 0.95  # of the power lies within the bandwidth
 BINS = 64
+SKIRT_HZ = 20e3  # kept on each side of a burst: enough for its edges, and short of a neighbour 40 kHz away
+MIN_CHANNEL = 1.5  # bandwidths
+MAX_CHANNEL = 0.75  # of the rate; a wider filter would take out next to nothing
+RIVAL = 0.1  # of the burst's peak in the spectrum
 HALF_SPAN = 4.0  # of the filter, in reciprocals of its width
 
 
@@ -19,16 +22,39 @@ def bandwidth_of(burst: Burst) -> float:
     """In hertz, as the detector measured it. A burst that was cut or saved without that is measured here."""
     if not isnan(burst.bandwidth_hz):
         return burst.bandwidth_hz
-    body = burst.centred().body
-    frames = np.pad(body, (0, -len(body) % BINS)).reshape(-1, BINS)
-    spectrum = np.fft.fftshift(power(np.fft.fft(frames * np.hanning(BINS))).sum(axis=0))
+    spectrum = _spectrum(burst.centred())
     below = np.maximum(spectrum - 2 * np.quantile(spectrum, 0.1) - spectrum.max() / 50, 0).cumsum()
     low, high = np.searchsorted(below, below[-1] * np.array([1 - OCCUPIED, 1 + OCCUPIED]) / 2)
     return float(high - low + 1) / BINS * burst.band.known_rate_hz
 
 
+def channel_for(bandwidth_hz: float) -> float:
+    """The width that keeps a burst and its edges."""
+    return max(bandwidth_hz + 2 * SKIRT_HZ, MIN_CHANNEL * bandwidth_hz)
+
+
+def without_neighbours(burst: Burst) -> Burst:
+    """Filtered to its channel, if a rival for its power lies outside that. Otherwise its noise is left white."""
+    width = channel_for(burst.bandwidth_hz) / (burst.band.rate_hz or nan)
+    if not width < MAX_CHANNEL:
+        return burst
+    spectrum = _spectrum(centred := burst.centred())
+    inside = np.abs(np.arange(BINS) / BINS - 0.5) < width / 2
+    excess = spectrum - 2 * np.median(spectrum[~inside])
+    if excess[~inside].max() < RIVAL * excess[inside].max():
+        return burst
+    return filtered(centred, width).shifted(burst.shift_hz - centred.shift_hz)
+
+
+def _spectrum(burst: Burst) -> Float32Array:
+    frames = np.pad(burst.body, (0, -len(burst.body) % BINS)).reshape(-1, BINS)
+    return np.fft.fftshift(power(np.fft.fft(frames * np.hanning(BINS).astype(np.float32))).sum(axis=0))
+
+
 def filtered(burst: Burst, width: float) -> Burst:
     """Low-passed with no delay. `width` is between the half-amplitude points, in cycles per sample."""
+    from .detection.baseband import mix_and_filter  # Numba is slow to import
+
     return replace(burst, samples=mix_and_filter(burst.samples, 0, _lowpass(width)))
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from .arrays import MAX_AMPLITUDE, Complex64Array, Float32Array, FloatArray, IntArray, require_finite, slices
 from .carrier import carrier_of, phase_steps
+from .channel import bandwidth_of, filtered
 from .detection.adsb.frames import FRAME_S, require_adsb_rate
 from .detection.adsb.windows import without_data
 from .detection.burst import CUT_SHORT, Burst, rising_edges
@@ -130,8 +131,6 @@ class Profile:
         return cut(burst), burst.shift_hz / bundle_hz
 
     def _in_channel(self, burst: Burst, rate_hz: float) -> Burst:
-        from .channel import bandwidth_of, filtered  # Numba is slow to import
-
         if isnan(burst.carrier):
             burst = replace(burst, carrier=float(carrier_of(phase_steps(burst.body))))
         fits = bandwidth_of(burst) <= self.channel * rate_hz  # if not, it is a stranger, and is to be seen whole

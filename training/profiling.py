@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..signals.arrays import TINY, Complex64Array, power, slices
 from ..signals.carrier import carrier_of, phase_steps
-from ..signals.channel import bandwidth_of, filtered
+from ..signals.channel import MAX_CHANNEL, bandwidth_of, channel_for, filtered
 from ..signals.detection.burst import Burst
 from ..signals.errors import InputError
 from ..signals.frontend import USUAL_RATE_HZ
@@ -22,9 +22,7 @@ MIN_PACKET_WINDOW = 64
 MATCHED_SAMPLES = 256
 PACKET_LEAD = 16
 MIN_TRAIN_PULSES = 6
-SKIRT_HZ = 20e3  # kept on each side of a burst: enough for its edges, and short of a neighbour 40 kHz away
-MIN_CHANNEL = 1.5  # bandwidths
-MAX_CHANNEL = 0.75  # of the rate; a wider filter would take out next to nothing
+MIN_TRAIN_PAUSE = 96  # samples; with shorter ones, pulses are the chips of a packet
 PULSE_OVERSAMPLING = 8  # times the bandwidth, which puts some thirty samples in a pulse
 MAX_STACK = 16
 SPAN = 32
@@ -48,7 +46,7 @@ def detected_profile(bursts: Sequence[Sequence[Burst]], rate_hz: float, whole_ba
         raise InputError("no clean bursts were found; look at a file with `emitterwatch detect`")
     bandwidths_hz = [float(np.median([bandwidth_of(burst) for burst in sent])) for sent in surveyed]
     widest_hz = max(bandwidths_hz)
-    channel_hz = max(widest_hz + 2 * SKIRT_HZ, MIN_CHANNEL * widest_hz)
+    channel_hz = channel_for(widest_hz)
     # A wide signal is kept whole: it has no neighbours as near as its skirts, and they hold its fingerprint.
     whole_band = whole_band or channel_hz > MAX_CHANNEL * rate_hz
 
@@ -83,8 +81,13 @@ def _are_trains(bursts: Sequence[Sequence[Burst]]) -> bool:
 
     def is_train(burst: Burst) -> bool:
         starts, lengths = find_pulses(burst.samples)
-        plain = [is_plain_carrier(burst.samples[start:][:length]) for start, length in np.c_[starts, lengths][:32]]
-        return len(starts) >= MIN_TRAIN_PULSES and 2 * sum(plain) > len(plain)
+        if len(starts) < MIN_TRAIN_PULSES:
+            return False
+        heads = np.diff(starts, prepend=starts[0] - MIN_TRAIN_PAUSE) - np.append(0, lengths[:-1]) >= MIN_TRAIN_PAUSE
+        if heads.sum() < MIN_TRAIN_PULSES:
+            return False
+        pieces = np.c_[starts[heads], (starts + lengths)[np.append(heads[1:], True)]][:32]
+        return 2 * sum(is_plain_carrier(burst.samples[start:stop]) for start, stop in pieces) > len(pieces)
 
     return bool(np.mean([is_train(burst) for own in bursts for burst in own[:8]]) >= 0.5)
 

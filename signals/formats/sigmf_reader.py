@@ -23,7 +23,7 @@ from .sigmf_writer import BURSTS_KEY
 META, DATA = ".sigmf-meta", ".sigmf-data"
 MAX_META_BYTES = 256 << 20
 MAX_CAPTURES = 200_000
-USUAL_LEAD = 64  # samples of quiet before a saved burst, where no annotation is left to say
+USUAL_LEAD = 64  # samples of quiet before a saved burst, where nothing is left to say
 
 Beside = Callable[[str], ByteArray | None]  # finds another file of the same folder by name
 Entry = dict[str, Any]
@@ -90,7 +90,9 @@ def _optional(entry: dict[str, Any], key: str) -> float | None:
     return None if entry.get(f"core:{key}") is None else float(entry[f"core:{key}"])
 
 
-def _saved_bursts(captures: list[Capture], notes: list[Entry], first: int) -> tuple[list[Capture], list[Entry]]:
+def _saved_bursts(
+    captures: list[Capture], leads: dict[int, int], notes: list[Entry], first: int
+) -> tuple[list[Capture], list[Entry]]:
     """Each capture as the burst that was saved in it, and the annotations that were saved with them.
 
     Another tool may have added, removed or reordered annotations, so each is matched to its capture by position.
@@ -120,7 +122,7 @@ def _saved_bursts(captures: list[Capture], notes: list[Entry], first: int) -> tu
         ours.append(note)
     lead = next((burst.lead for burst in bursts.values()), USUAL_LEAD)
     saved = [
-        replace(capture, follows=False, burst=bursts.get(row) or _measured(capture, lead))
+        replace(capture, follows=False, burst=bursts.get(row) or _measured(capture, leads.get(capture.start) or lead))
         for row, capture in enumerate(captures)
     ]
     return saved, ours or notes
@@ -166,7 +168,10 @@ def _read(meta: Entry, dataset: str, data: ByteArray | None, given: Hints) -> Re
         raise InputError("empty: there are no samples")
     notes = meta.get("annotations") or []
     if top.get(BURSTS_KEY):
-        captures, notes = _saved_bursts(captures, notes, first)
+        leads = {
+            start: max(0, int(entry.get("emitterwatch:lead", 0))) for start, entry in zip(starts, entries, strict=True)
+        }
+        captures, notes = _saved_bursts(captures, leads, notes, first)
     labels = [
         Label(
             _count(note, "sample_start") - first,

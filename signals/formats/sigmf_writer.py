@@ -31,9 +31,10 @@ def annotation(burst: Burst, position: int, label: str | None = None) -> dict[st
 
 
 def capture(burst: Burst, position: int) -> dict[str, Any]:
-    """Each burst has a centre frequency of its own."""
+    """Each burst has a centre frequency of its own. Its lead is kept here too, as other tools edit annotations."""
     centre_hz = burst.band.centre_hz
-    return {"core:sample_start": position, **({} if centre_hz is None else {"core:frequency": centre_hz})}
+    tuning = {} if centre_hz is None else {"core:frequency": centre_hz}
+    return {"core:sample_start": position, **tuning, "emitterwatch:lead": burst.lead}
 
 
 def metadata(rate_hz: float | None, captures: Sequence[dict[str, Any]], annotations: Sequence[dict[str, Any]]) -> bytes:

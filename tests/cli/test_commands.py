@@ -16,7 +16,7 @@ BAD_FILES = {
     "less than one cf32 sample": ("x_250k.cf32", bytes(7)),
     "in doubt": ("x_250k_first_100k.cu8", bytes(4096)),
     "NaN": ("x_250k.cf32", np.full(9000, np.nan, np.float32).tobytes()),
-    "sample rate is 1,024,000": ("x_1024k.cu8", bytes(4096)),
+    "sample rate is 24,000": ("x_24k.cu8", bytes(4096)),
     "format is not known": ("x.bin", bytes(4096)),
     "not a readable .npy": ("x.npy", b"hello"),
 }
@@ -41,7 +41,7 @@ def test_a_bad_file_gets_one_line(cause, tmp_path):
         ("setting port", "serve --model demo --port 70000"),
         ("starts with soapy://", "serve --model demo --source tcp://127.0.0.1:1"),
         ("unknown option 'sockets'", "serve --model demo --source zmq+tcp://127.0.0.1:1?sockets=sub"),
-        ("can be resampled", "serve --model demo --source zmq+tcp://127.0.0.1:1?rate=100k"),
+        ("needs at least", "serve --model demo --source zmq+tcp://127.0.0.1:1?rate=10k"),
         ("does not cover", "serve --model demo --source zmq+tcp://127.0.0.1:1?freq=868M"),
         ("one subfolder", "train docs --out /dev/null/x"),
     ],

@@ -42,7 +42,7 @@ def test_only_a_frames_own_transmitter_claims_its_address(tmp_path):
 
 def test_the_real_capture():
     content = open_file(shared("data/adsb/modes1_1090M_2000k.cu8"), Hints())
-    ids = [burst.claimed_id for part in find_bursts(content, adsb=True) for burst in part]
+    ids = [burst.claimed_id for part in find_bursts(content, Watch(adsb=True)) for burst in part]
     assert len(ids) >= 170
     assert set(ids) == {"4D2023"}
 
@@ -69,4 +69,4 @@ def test_the_address_cannot_be_learned_from_the_windows():
 
     every = [burst for own in bursts for burst in own]
     assert reader_auroc(np.array([burst.samples for burst in every])) > 0.99
-    assert reader_auroc(Profile.for_adsb(BAND).windows(every).samples) < 0.58
+    assert reader_auroc(Profile.for_adsb(BAND).windows(every, BAND).samples) < 0.58

@@ -97,7 +97,7 @@ def test_cut_bursts_at_another_centre_are_retuned_or_refused(tmp_path):
 def test_bad_files_are_passed_over_even_if_they_come_first(tmp_path):
     (shed := tmp_path / "shed").mkdir()
     good = sensors([0] * 2).tobytes()
-    bad = {"0_433.92M_1024k.cf32": good, "1_868M_250k.cf32": good, "2_250k.cf32": b"\xff" * 80_000, "3.cu8": b""}
+    bad = {"0_433.92M_20k.cf32": good, "1_868M_250k.cf32": good, "2_250k.cf32": b"\xff" * 80_000, "3.cu8": b""}
     fine = {"a_433.92M_250k.cf32": good, "b_433.92M_250k.cf32": good + b"cut", "Icon\r": b""}
     for name, content in {**bad, **fine, "4.npy": b"no", "5.pkl": b"no", "6.h5": b"no"}.items():
         (shed / name).write_bytes(content)

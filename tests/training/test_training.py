@@ -1,5 +1,6 @@
 import os
 import pickle
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -116,7 +117,7 @@ def test_table_6_runs_on_a_wisig_file(tmp_path):
 
 
 def test_one_emitter_and_ten_bursts_are_enough_and_a_stray_is_reported():
-    stray = sensors([1]) * np.exp(1j * np.arange(len(sensors([1]))))
+    stray = sensors([1]) * np.exp(0.6j * np.arange(len(sensors([1]))))
     trained = train(build_dataset([recorded("a", sensors([0] * 10)), recorded("a", stray)]), Run(), rounds=5)
     assert [own["reason"] for own in trained.report["set_aside"]] == ["unlike the rest of its emitter's"]
     test = [recorded("a", sensors([0] * 30, seed=1)), recorded("b", sensors([4] * 10))]
@@ -143,8 +144,9 @@ def test_no_real_window_reaches_a_second_pulse():
 
     pieces = find_pieces(shared("data/sl109h"), Hints(), Selection(["sensor-140", "sensor-197"]))
     data = build_dataset(pieces)
-    assert (len(data.windows.samples) > 2000, pulses_in(data.windows.samples)) == (True, {1})
-    ((burst, *_), _), *_ = named_bursts(pieces[0], data.profile.spacing, data.band)
+    singly = build_dataset(pieces, replace(data.profile, stack=1)).windows.samples  # a mean could hide one
+    assert (len(singly) > 2000, pulses_in(singly)) == (True, {1})
+    ((burst, *_), _), *_ = named_bursts(pieces[0], data.profile.watch(data.band))
     assert min(pulses_in(burst.body[None, :5000])) > 1  # so a longer window would have been caught
 
 

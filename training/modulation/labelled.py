@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...signals.arrays import Complex64Array
+from ...signals.channel import without_neighbours
 from ...signals.cyclic.framing import MIN_SAMPLES
 from ...signals.errors import InputError
 from ...signals.finding import find_bursts
@@ -34,7 +35,7 @@ def labelled_bursts(pieces: Sequence[Piece], problems: Problems = STRICT) -> Ite
                 for burst, name in list(zip(bursts, names, strict=True))[: most - taken[index]]:
                     if burst.extent >= MIN_SAMPLES:
                         taken[index] += 1
-                        yield burst.body, class_name(name)
+                        yield without_neighbours(burst).body, class_name(name)
                 if taken[index] == most:
                     break
     problems.require(taken)
