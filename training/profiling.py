@@ -100,7 +100,8 @@ def _pulse_profile(bursts: Sequence[Sequence[Burst]], singly: bool) -> Profile:
     pauses = [np.diff(starts) - lengths[:-1] for starts, lengths in trains]
     pulse, long_pulse = np.quantile(lengths, [0.1, 0.9])
     pause = np.quantile(np.concatenate(pauses), 0.1)
-    lead = int(np.clip(min(pulse / 8, pause / 2), 2, 128))
+    # Filtered noise changes slowly, so more of it must be seen to read its level.
+    lead = int(np.clip(min(pulse / (8 if singly else 3), pause / 2), 2, 128))
     # Where pulse lengths carry bits, the window ends before the shortest pulse does.
     body = pulse + min(pulse / 8 + 4, pause / 2) if long_pulse < 1.15 * pulse else 0.85 * pulse
     pulses = int(np.median([len(starts) for starts, _ in trains]))

@@ -6,14 +6,14 @@ import numpy as np
 
 from ...signals.arrays import BoolArray, Float32Array, FloatArray, IntArray
 from ...signals.errors import InputError
-from .gallery import ALLOWANCE, CARRIER, NOISE, Gallery, combine, ids_from
+from .gallery import CARRIER, NOISE, Gallery, combine, ids_from
 from .modes import with_modes
 from .weibull import fit_weibull, weibull_quantile
 
 FOLDS = 4  # consecutive in time; the network never trains on the last
 MAX_NOISE = 0.4
 MAX_GROWTH = 4.0  # of squared distances, beyond which a burst is too weak to judge
-MAX_STACKED_GROWTH = 20.0  # for stacked pulses, which noise scatters but does not bias
+MAX_STACKED_GROWTH = 10.0  # for stacked pulses, which noise scatters but does not bias
 STRAY_DISTANCE = 4.0  # times the usual
 LEAST_CARRIER_SPREAD = 3e-4  # cycles per sample
 UNSEEN_SPREAD = 0.2  # how much strangers may differ in directions in which the known emitters do not
@@ -163,7 +163,7 @@ def fit_gallery(
     usual[-1] *= ECHOED_EMBEDDING_SLACK if examples.blurs else 1
     own_noisier[:, 0] += usual[0] / CARRIER_SLACK  # noise matters to the carrier only once it rivals drift
     gallery = _with_noise_allowance(gallery, versions[:, :, NOISE], np.median(own_noisier, axis=2))
-    squares /= usual[:, None, None] * gallery.growth(examples.features[:, NOISE]) ** ALLOWANCE
+    squares /= usual[:, None, None] * gallery.growth(examples.features[:, NOISE]) ** gallery.allowance
 
     spread = combine(squares[:, bursts, labels])
     if np.median(spread) < 1e-3:

@@ -15,6 +15,7 @@ from ...signals.errors import InputError
 
 NOISE, CARRIER = 0, 1  # feature columns
 ALLOWANCE = 0.7  # the power of noise's growth that scores forgive; in full it would excuse weak strangers
+STACKED_DOUBT = 1.5  # how far the effect of noise on stacked pulses may be underrated
 MAX_WIDTH = 3.0  # of an enrolled emitter, against a trained one
 WIDTHS = np.geomspace(1, 100, 80)
 CLEARANCE = 4.0  # thresholds
@@ -119,11 +120,16 @@ class Gallery:
         """Shapes: (bursts,) -> (blocks, bursts, 1)."""
         return np.array([np.interp(noise, self.noise_levels, column) for column in self.noise_growth.T])[:, :, None]
 
+    @property
+    def allowance(self) -> float:
+        """Noise scatters stacked pulses but does not bias them, so it is forgiven in full."""
+        return ALLOWANCE if self.stack == 1 else 1.0
+
     def squares_to(self, features: Float32Array, points: Float32Array) -> FloatArray:
         """Squared distances with each burst's noise and echoes allowed for. Shape: (blocks, bursts, points)."""
         weights = 1 / (features @ self.blur + ~self.blur.any(axis=0)) if self.blur.size else None
         squares = self.squared_distances(self.project(features), points, weights)
-        squares /= self.growth(features[:, NOISE]) ** ALLOWANCE
+        squares /= self.growth(features[:, NOISE]) ** self.allowance
         return squares
 
     def evidence(self, features: Float32Array) -> FloatArray:
@@ -148,9 +154,11 @@ class Gallery:
         scores = combine(evidence)
         score, weak = scores.min(axis=1), noise > self.noise_limit
         # A faded burst is called unknown only if it is still far out with twice its noise's effect forgiven.
-        # The noise of stacked pulses is read surely enough for once to do.
         if (faded := (score > self.threshold) & (noise > self.noise_fading)).any():
-            forgiven = evidence[:, faded] / self.growth(noise[faded]) ** ((2 if self.stack == 1 else 1) - ALLOWANCE)
+            doubt = self.growth(noise[faded]) ** (2 - self.allowance)
+            if self.stack > 1:
+                doubt = np.where(weak[faded, None], doubt, np.minimum(doubt, STACKED_DOUBT))
+            forgiven = evidence[:, faded] / doubt
             margin = np.where(weak[faded], 2, 1)
             weak[faded] = (combine(forgiven).min(axis=1) <= margin * self.threshold) | (noise[faded] > HOPELESS)
         return Verdicts(self.owners[scores.argmin(axis=1)], score, weak)
