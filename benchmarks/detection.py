@@ -131,12 +131,14 @@ def crowded():
         tally(f"Six at once at 3 to 21 dB, beside {waveform.__name__.upper()} at 30 dB", crowded_scenes(waveform))
 
 
-def unseen():
-    """The same on captures that no scene was built from while the thresholds were set."""
+def others():
+    """The same on other captures of the same devices."""
     for rate_hz in (250e3, 2.4e6, 10e6):
-        tally(f"Unseen, -3 dB at {rate_hz / 1e6:g} MS/s", alone(rate_hz, -3, other_sources))
+        tally(f"Other captures, -3 dB at {rate_hz / 1e6:g} MS/s", alone(rate_hz, -3, other_sources))
     for waveform in (fm, qpsk):
-        tally(f"Unseen, six at once beside {waveform.__name__.upper()}", crowded_scenes(waveform, other_sources))
+        tally(
+            f"Other captures, six at once beside {waveform.__name__.upper()}", crowded_scenes(waveform, other_sources)
+        )
 
 
 def pair_scenes(apart_hz, under_db, firsts, seconds):
@@ -233,7 +235,7 @@ def speed():
 
 if __name__ == "__main__":
     reuse_freed_memory()
-    every = (listed, weak, strong, crowded, unseen, pairs, brief, quiet, chunking, speed)
+    every = (listed, weak, strong, crowded, others, pairs, brief, quiet, chunking, speed)
     parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name]()

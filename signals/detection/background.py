@@ -10,6 +10,7 @@ from .spectrogram import FRAME_S, spectra_of, taper
 
 SPUR_S = 0.05  # an unmodulated carrier that lasts longer is not a burst, nor is a faint one that lasts a tenth of it
 SWELL_S = 0.002  # nor is a slight rise in the noise
+SWELL_HZ = 16e3  # which is wider than fast on-off keying
 
 
 def is_background(samples: Complex64Array, channel: Channel, found: Transmission) -> bool:
@@ -18,7 +19,7 @@ def is_background(samples: Complex64Array, channel: Channel, found: Transmission
     contrast = found.power / (channel.noise * channel.width)
     if contrast < 0.3 or abs((found.carrier - channel.centre + 0.5) % 1 - 0.5) > channel.width / 2:
         return True  # nothing, or a neighbour that leaks through the filter
-    flat = found.filled > max(0.4 * channel.width, 3.5 / channel.frame)
+    flat = found.filled > max(0.4 * channel.width, SWELL_HZ / channel.rate_hz)
     if seconds > SWELL_S and flat and contrast < 4 and is_gaussian(body, channel):
         return True
     if contrast < 10:

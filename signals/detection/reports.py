@@ -73,8 +73,6 @@ class Reports:
         Then the last of those is left for later, and the frame at which it began is returned.
         """
         grid, cut = self._past.grid, cuts.measured
-        if self._is_dc_step(box):
-            return None
         low = max(box.low - 6, 0)
         around, samples = cuts.noise[low : box.high + 7], cut.samples
         noise = float(np.sort(around)[len(around) // 3])
@@ -93,20 +91,23 @@ class Reports:
                 start, stop = (min(cut.start + edge * cut.divisor, self._past.end) for edge in (part.start, part.stop))
                 carrier_hz = cut.shift_hz + part.carrier * cut.rate_hz
                 packet = Packet(start, stop, carrier_hz, part.width * cut.rate_hz, part.power, noise)
-                self._add(cuts.wanted, packet, OVERLAP if part.overlapped else None, not box.ended and resume is None)
+                if not self._is_dc_step(box, packet):
+                    self._add(
+                        cuts.wanted, packet, OVERLAP if part.overlapped else None, not box.ended and resume is None
+                    )
         return resume
 
     def _is_impulse(self, box: Box, cuts: Cuts) -> bool:
         level = float(self._past.levels.read(max(box.first, box.last - 4 * BLOCK_FRAMES), box.last + 1).max())
         return level > 1.5 * cuts.level and box.peak < IMPULSE_PEAK * level
 
-    def _is_dc_step(self, box: Box) -> bool:
-        """Whether the box is only the part of a block for which the old DC offset was still taken out."""
-        past, block, middle = self._past, (box.first + REACH) // BLOCK_FRAMES, self._past.grid.bins // 2
-        if box.last - box.first > BLOCK_FRAMES + 2 * REACH or not box.low <= middle <= box.high or not block:
+    def _is_dc_step(self, box: Box, packet: Packet) -> bool:
+        """Whether this is only the time for which an old DC offset was still taken out."""
+        grid = self._past.grid
+        first, last = packet.start // grid.block, packet.stop // grid.block
+        if abs(packet.centre_hz) > grid.bin_hz or last - first > 3 or box.last // BLOCK_FRAMES - first > 8:
             return False
-        jump = past.dc[block + 1] - past.dc[max(block - 2, 0)]
-        return bool(abs(jump) ** 2 * middle > 2 * past.noise[block + 1][middle])
+        return bool(2 * abs(self._past.dc[last + 1] - self._past.dc[max(first - 2, 0)]) ** 2 > packet.power)
 
     def _add(self, cut: Cut, packet: Packet, flaw: str | None = None, lasting: bool = False) -> None:
         share = min(max(REFERENCE_HZ, packet.bandwidth_hz) / self._past.grid.rate_hz, 1)

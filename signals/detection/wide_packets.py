@@ -79,7 +79,7 @@ class WidePackets:
         strengths = power(samples)
         if not _has_structure(samples[STEP:-STEP][:1024], strengths[STEP:-STEP][:1024]):
             return None
-        level = float(strengths[STEP:-STEP].mean())
+        level = float(strengths[STEP:-STEP][:1024].mean())
         if level < 1.5 * RISE * noise:
             return None
         ends = np.stack([strengths[: 3 * STEP], strengths[: -3 * STEP - 1 : -1]])
@@ -143,7 +143,9 @@ def _runs(
                 if first < 0:
                     # If it was as strong before, the floor has fallen: this is the end of something long.
                     first, level, noise = now, powers[step], (floor if previous <= RISE * floor else np.inf)
-                last, level = now, level + (powers[step] - level) / 8
+                # An impulse inside a run must not pass for its level.
+                last = now
+                level = level + (min(powers[step], 3 * level) - level) / 8 if now - first > 2 else powers[step]
             elif first >= 0 and now - last >= (gap if level > CLEAR / 2 * noise else max(gap, 4)):
                 if shortest <= last - first + 1 <= per_block - gap - 4 and noise < np.inf:
                     begin = first + 1 - origin
