@@ -34,7 +34,7 @@ class Cut:
         quiet = max(min(round(QUIET_S * grid.rate_hz), length // 4), QUIET_SAMPLES * self.divisor)
         self._margin = min(quiet + self.divisor, grid.block)
         self.start = self._stop = max(start - self._margin, 0) // self.divisor * self.divisor
-        self._dc = past.dc[past.block_before(start)]
+        self._dc = complex(past.dc[past.block_before(start)])
         self._pieces: list[Complex64Array] = []
 
     @classmethod

@@ -83,7 +83,7 @@ def _is_on_skirt(past: Past, box: Box, other: Box) -> bool:
     return spectrum[box.low - low : box.high - low + 1].max() - 1 < 2 * (between.min() - 1)
 
 
-def _traces(past: Past, now: int, box: Box, other: Box) -> list[Trace]:
+def _traces(past: Past, now: int, box: Box, other: Box) -> tuple[Trace, Trace]:
     first = min(box.first, max(other.first, box.first - CONTEXT))
     stop = min(max(box.last, min(other.last, box.last + CONTEXT)) + 1, now)
     first = max(first, now - past.memory, min(box.last, other.last) - 8 * CONTEXT)
@@ -94,7 +94,7 @@ def _traces(past: Past, now: int, box: Box, other: Box) -> list[Trace]:
         span = slice(max(each.first - first, 0), max(min(each.last + 1, stop) - first, 0))
         excess, level, head, tail = _trace(past.ratios.ring, first, levels, each.low, each.high, span.start, span.stop)
         traces.append(Trace(excess, level, head if each.first >= first else each.first - first, tail, span, each.bins))
-    return traces
+    return traces[0], traces[1]
 
 
 @compiled
