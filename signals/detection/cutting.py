@@ -59,7 +59,7 @@ class Cut:
         raw, divisor = self._past.raw, self.divisor
         stop = -(-min(stop + self._margin, self._past.end) // divisor) * divisor
         if divisor == 1 and stop > self._stop:
-            self._pieces.append(raw.read(self._stop, stop) - self._dc)
+            self._pieces.append(np.subtract(raw.read(self._stop, stop), self._dc, dtype=np.complex64))
         elif stop > self._stop:
             reach, shift = HALF_SPAN * divisor, self.shift_hz / self._past.grid.rate_hz
             step = ((1 << 17) // divisor + 1) * divisor  # so that little is copied where the ring wraps
