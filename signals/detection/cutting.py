@@ -34,7 +34,7 @@ class Cut:
         quiet = max(min(round(QUIET_S * grid.rate_hz), length // 4), QUIET_SAMPLES * self.divisor)
         self._margin = min(quiet + self.divisor, grid.block)
         self.start = self._stop = max(start - self._margin, 0) // self.divisor * self.divisor
-        self._dc = past.dc[past.block_before(start)]
+        self._dc = complex(past.dc[past.block_before(start)])
         self._pieces: list[Complex64Array] = []
 
     @classmethod
@@ -59,7 +59,7 @@ class Cut:
         raw, divisor = self._past.raw, self.divisor
         stop = -(-min(stop + self._margin, self._past.end) // divisor) * divisor
         if divisor == 1 and stop > self._stop:
-            self._pieces.append(raw.read(self._stop, stop) - self._dc)
+            self._pieces.append(np.subtract(raw.read(self._stop, stop), self._dc, dtype=np.complex64))
         elif stop > self._stop:
             reach, shift = HALF_SPAN * divisor, self.shift_hz / self._past.grid.rate_hz
             step = ((1 << 17) // divisor + 1) * divisor  # so that little is copied where the ring wraps
