@@ -14,6 +14,7 @@ BURSTS_KEY = "emitterwatch:bursts"
 
 def annotation(burst: Burst, position: int, label: str | None = None) -> dict[str, Any]:
     """Describes a burst whose samples were written at `position`."""
+    divisor = round(burst.length / max(burst.extent, 1))
     note = {
         "core:sample_start": position + burst.lead,
         "core:sample_count": min(burst.extent, len(burst.samples) - burst.lead),
@@ -23,15 +24,17 @@ def annotation(burst: Burst, position: int, label: str | None = None) -> dict[st
         "emitterwatch:claimed_id": burst.claimed_id,
         "emitterwatch:shift_hz": burst.shift_hz or None,
         "emitterwatch:bandwidth_hz": None if isnan(burst.bandwidth_hz) else round(burst.bandwidth_hz, 1),
+        "emitterwatch:divisor": divisor if burst.shift_hz and not burst.lasting and divisor > 1 else None,
         "emitterwatch:lasting": burst.lasting or None,
     }
     return {key: value for key, value in note.items() if value is not None}
 
 
 def capture(burst: Burst, position: int) -> dict[str, Any]:
-    """Each burst has a centre frequency of its own."""
+    """Each burst has a centre frequency of its own. Its lead is kept here too, as other tools edit annotations."""
     centre_hz = burst.band.centre_hz
-    return {"core:sample_start": position, **({} if centre_hz is None else {"core:frequency": centre_hz})}
+    tuning = {} if centre_hz is None else {"core:frequency": centre_hz}
+    return {"core:sample_start": position, **tuning, "emitterwatch:lead": burst.lead}
 
 
 def metadata(rate_hz: float | None, captures: Sequence[dict[str, Any]], annotations: Sequence[dict[str, Any]]) -> bytes:
