@@ -1,6 +1,6 @@
 """The default method under fading, other days and receivers, imitation, and with nothing to learn.
 
-python benchmarks/robustness.py [--dev] [fading days imitation no-leak]
+python benchmarks/robustness.py [--dev] [fading fading-sl109h days imitation replay no-leak]
 """
 
 import sys
@@ -40,9 +40,17 @@ def with_samples(data, samples):
     return replace(data, windows=replace(data.windows, samples=samples.astype(np.complex64)))
 
 
-def fading():
+def channel_noise(shape, channel, seed):
+    """Of unit power, over the channel that the windows were filtered to."""
+    noise, passed = complex_noise(np.random.default_rng(seed), shape), np.abs(np.fft.fftfreq(shape[1])) <= channel / 2
+    return np.fft.ifft(np.fft.fft(noise) * passed) / passed.mean() ** 0.5
+
+
+def fading(*names):
     """Known emitters lose signal against their own noise, which is read before the turn-on."""
     for name, indices in (("ble", range(0, 56, 8)), ("sl109h", (0, 9)), ("wifi", range(2)), ("adsb", range(2))):
+        if names and name not in names:
+            continue
         outcomes = {}
         for index in indices:
             training, test = task(name, index, DEV)
@@ -51,7 +59,7 @@ def fading():
             noise = np.median(np.mean(np.abs(samples[:, :6]) ** 2, axis=1))
             for fade_db in (0, 3, 6, 9, 12, 15):
                 extra = np.sqrt(noise * (10 ** (fade_db / 10) - 1))
-                faded = samples + extra * complex_noise(np.random.default_rng(fade_db), samples.shape)
+                faded = samples + extra * channel_noise(samples.shape, known.profile.channel, fade_db)
                 outcomes.setdefault(fade_db, []).extend(
                     score(
                         trained, replace(with_samples(known, faded), snr_db=known.snr_db - fade_db)
@@ -89,7 +97,7 @@ def days():
 
 
 def imitation():
-    moved, replayed = [], []
+    moved = []
     for index in range(2 if DEV else 10):
         training, test = task("sl109h", index, DEV)
         trained = train(training, Run())
@@ -97,15 +105,19 @@ def imitation():
         targets = np.random.default_rng(index).choice(own[~stranger], len(test))
         moved.append(score(trained, moved_to(test, np.where(stranger, targets, own))))
     show("sl109h, strangers moved onto known carriers:", moved)
+
+
+def replay():
+    replayed = []
     for seed in SEEDS:
         training, test = simulated_task("wifi", seed)
         trained, known = train(training, Run()), test.only(training.names)
         simulator, rng = Simulator(replace(PRESETS["wifi"], echo_power=0), seed), np.random.default_rng(seed)
         since_on_s = np.tile(np.arange(-8, 248) / 25e6, (len(known), 1))
         again = simulator.relay(99, 4 * known.windows.samples.astype(complex), since_on_s, rng)
-        replay = moved_to(with_samples(known, again), carriers(known))  # the attacker corrects its own carrier
+        relayed = moved_to(with_samples(known, again), carriers(known))  # the attacker corrects its own carrier
         pieces = [Piece(name, "", CutBursts(known.only([name]).windows.samples, test.band)) for name in known.names]
-        pieces.append(Piece("replay", "", CutBursts(replay.windows.samples, test.band)))
+        pieces.append(Piece("replay", "", CutBursts(relayed.windows.samples, test.band)))
         replayed.append(score(trained, build_dataset(pieces, training.profile, training.band)))
     show("wifi, replayed through a second transmitter:", replayed)
 
@@ -129,6 +141,7 @@ def no_leak():
 if __name__ == "__main__":
     reuse_freed_memory()
     torch.set_num_threads(1)
-    checks = {"fading": fading, "days": days, "imitation": imitation, "no-leak": no_leak}
+    checks = {"fading": fading, "days": days, "imitation": imitation, "replay": replay, "no-leak": no_leak}
+    parts = {"fading-sl109h": lambda: fading("sl109h")}
     for name in [name for name in sys.argv[1:] if name != "--dev"] or checks:
-        checks[name]()
+        (checks | parts)[name]()

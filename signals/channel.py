@@ -6,7 +6,7 @@ from math import isnan, nan
 import numpy as np
 from msgspec.structs import replace
 
-from .arrays import Float32Array, power
+from .arrays import TINY, Float32Array, power
 from .detection.burst import Burst
 
 OCCUPIED = 0.95  # of the power lies within the bandwidth
@@ -34,16 +34,19 @@ def channel_for(bandwidth_hz: float) -> float:
 
 
 def without_neighbours(burst: Burst) -> Burst:
-    """Filtered to its channel, if a rival for its power lies outside that. Otherwise its noise is left white."""
+    """With any rival outside its channel turned down to the noise. Unlike a filter, that leaves the noise white."""
     width = channel_for(burst.bandwidth_hz) / (burst.band.rate_hz or nan)
     if not width < MAX_CHANNEL:
         return burst
-    spectrum = _spectrum(centred := burst.centred())
-    inside = np.abs(np.arange(BINS) / BINS - 0.5) < width / 2
-    excess = spectrum - 2 * np.median(spectrum[~inside])
-    if excess[~inside].max() < RIVAL * excess[inside].max():
+    spectrum, frequencies = _spectrum(burst.centred()), np.arange(BINS) / BINS - 0.5
+    inside = np.abs(frequencies) < width / 2
+    noise = np.quantile(spectrum[~inside], 0.25)
+    if not spectrum[~inside].max() - 2 * noise > RIVAL * spectrum[inside].max():
         return burst
-    return filtered(centred, width).shifted(burst.shift_hz - centred.shift_hz)
+    gains = np.where(inside, 1, np.minimum(noise / (spectrum + TINY), 1))
+    size = 1 << len(burst.samples).bit_length()
+    response = np.sqrt(np.interp(np.fft.fftfreq(size) - burst.carrier, frequencies, gains, period=1), dtype=np.float32)
+    return replace(burst, samples=np.fft.ifft(np.fft.fft(burst.samples, size) * response)[: len(burst.samples)])
 
 
 def _spectrum(burst: Burst) -> Float32Array:

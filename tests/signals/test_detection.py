@@ -38,7 +38,7 @@ def tone(count, frequency):
 def three_packets():
     scene = Scene(WIDE.rate_hz, 0.25)
     for index, offset_hz in enumerate(OFFSETS_HZ):
-        scene.add(fsk(scene, 0.01), offset_hz, 20, 0.05 * (index + 1))
+        scene.add(fsk(scene, 0.01, deviation_hz=15e3), offset_hz, 20, 0.05 * (index + 1))
     return scene.samples
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soxr
 from helpers import records, run, sensors, shared, verdicts
-from scenes import Scene, fm, fsk, transmissions
+from scenes import Scene, fm, fsk, qpsk, transmissions
 
 from emitterwatch.models.batch import Windowing
 from emitterwatch.models.bundle import Bundle, locate
@@ -52,7 +52,7 @@ def classified(content):
 @pytest.mark.parametrize("rate_hz", [2.4e6, 10e6])
 def test_a_narrow_bundle_watches_all_of_a_wide_recording(rate_hz):
     """The receiver is tuned 500 kHz under the bundle's centre. Below that, a twin of a known sensor is a stranger."""
-    scene = lay(lay(Scene(rate_hz, 0.384), sensors([0, 4, 1]), 500e3), sensors([2], seed=1), -800e3)
+    scene = lay(lay(Scene(rate_hz, 0.44), sensors([0, 4, 1]), 500e3), sensors([2], seed=1), -800e3)
     twin, *rest = classified(recording(scene, CENTRE_HZ - 500e3))
     assert verdicts_of([twin, *rest]) == [
         ("unknown", None),
@@ -65,8 +65,9 @@ def test_a_narrow_bundle_watches_all_of_a_wide_recording(rate_hz):
 
 
 def test_a_known_sensor_is_recognised_during_a_neighbour_40_khz_away():
-    neighbour = np.roll(sensors([4] * 4, seed=1), 700) * np.exp(2j * np.pi * 50e3 / 250e3 * np.arange(128_000))
-    samples = (sensors([0, 1, 2, 3]) + neighbour).astype(np.complex64)
+    known = sensors([0, 1, 2, 3])
+    neighbour = np.roll(sensors([4] * 4, seed=1), 700) * np.exp(2j * np.pi * 50e3 / 250e3 * np.arange(len(known)))
+    samples = (known + neighbour).astype(np.complex64)
     content = Recording([Capture(samples.view(np.uint8), sample_format("cf32"), Band(250e3, CENTRE_HZ))])
     found = sorted(classified(content), key=lambda decision: (decision.carrier_offset_hz > 25e3, decision.start))
     assert verdicts_of(found) == [*(("known", f"emitter-0{sender}") for sender in range(4)), *[("unknown", None)] * 4]
@@ -75,7 +76,7 @@ def test_a_known_sensor_is_recognised_during_a_neighbour_40_khz_away():
 def test_what_cannot_be_windowed_is_unknown_unless_it_may_be_a_fragment():
     scene = Scene(2.4e6, 2.4)
     scene.add(fsk(scene, 0.001), -600e3, 25, at_s=0.1)  # too brief
-    scene.add(fsk(scene, 0.01, baud=200e3, deviation_hz=200e3), 0, 30, at_s=0.2)  # too wide
+    scene.add(qpsk(scene, baud=480e3, seconds=0.01), 0, 30, at_s=0.2)  # too wide
     scene.add(np.ones(1200, np.complex64), 300e3, 20, at_s=0.3)  # one of the demo's pulses
     scene.add(fm(scene), 800e3, 25)
     found = classified(recording(scene))
@@ -103,7 +104,7 @@ def test_modulation_counts_in_the_recordings_own_samples(tmp_path):
 
 def test_training_on_wide_recordings_sets_neighbours_aside_and_serves_narrow_files(tmp_path):
     for sender in (0, 1):
-        scene = lay(Scene(1e6, 1.536, sender), sensors([sender] * 12), 300e3)
+        scene = lay(Scene(1e6, 1.6, sender), sensors([sender] * 12), 300e3)
         for index in range(15):  # more often than the sensor, but weaker
             scene.add(fsk(scene, 0.01), -250e3, 12, at_s=0.05 + 0.1 * index)
         (tmp_path / f"data/{sender}").mkdir(parents=True)
@@ -143,4 +144,4 @@ def test_real_sensors_are_told_apart_at_4_db_in_a_wide_band():
         (decision,) = decide(batch.bursts, batch.windows.reasons, features, model.gallery, "").decisions
         is_known = piece.emitter in known
         right[is_known].append(decision.emitter == piece.emitter if is_known else decision.decision == "unknown")
-    assert (sum(right[True]) >= 10, sum(right[False]) >= 7) == (True, True), right  # of 12 and 8
+    assert (sum(right[True]) >= 10, sum(right[False]) >= 7) == (True, True), [*map(sum, right.values())]  # of 12 and 8
