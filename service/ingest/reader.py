@@ -100,6 +100,10 @@ class Reader:
         if (wait_s := self._retry_at - time.monotonic()) > 0:
             time.sleep(min(wait_s, POLL_S))
             return False
+        if not self.watch.adsb:
+            from ...signals.detection.warm_up import warm_up  # Numba is slow to import
+
+            warm_up()
         self._source = self._url.open(self.watch.band)
         self._tune(self._source.band)
         if self._url.is_radio:
