@@ -1,6 +1,7 @@
 """ZeroMQ, connecting to a sink that binds."""
 
 import struct
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -19,7 +20,9 @@ from .url import SourceUrl
 
 MAX_MESSAGE_BYTES = 64 << 20
 READ_BYTES = 1 << 20
-QUEUED_MESSAGES = 4000
+QUEUED_MESSAGES = 128  # ZeroMQ limits only their number, so most of a backlog is kept here, where it is weighed
+BACKLOG_BYTES = 64 << 20
+OVERHEAD_BYTES = 256  # of each message
 REQUESTED_ITEMS = 1 << 16
 _NOBLOCK, _RCVMORE = int(zmq.NOBLOCK), int(zmq.RCVMORE)  # plain integers pass faster than enums
 _KINDS = {"sub": zmq.SUB, "pull": zmq.PULL, "req": zmq.REQ}
@@ -70,16 +73,20 @@ class ZeroMqSource:
         if self._request:
             socket.send(self._request)
         self._heard = False
+        self._backlog: deque[bytes] = deque()
+        self._backlog_bytes = 0
 
     def read(self) -> Iterator[Event]:
-        if not self._socket.poll(0) and self._socket not in dict(self._poller.poll(int(POLL_S * 1000))):
+        waiting = self._backlog or self._socket.poll(0)
+        if not waiting and self._socket not in dict(self._poller.poll(int(POLL_S * 1000))):
             if self._monitor.poll(0):
                 # Start afresh: after an oversized message or a partner of the wrong kind, ZeroMQ never retries.
                 hint = "" if self._heard else f"; is socket={self._options.socket} the partner of its sink?"
                 raise SourceError(f"the sender closed the connection{hint}")
             return
         self._heard = True
-        for are_samples, parts in groupby(self._receive(), lambda part: isinstance(part, bytes | memoryview)):
+        self._receive()
+        for are_samples, parts in groupby(self._oldest(), lambda part: isinstance(part, bytes | memoryview)):
             if are_samples:
                 yield self._oriented(self._format.decode(b"".join(parts)))  # pyright: ignore[reportArgumentType]
                 continue
@@ -87,22 +94,31 @@ class ZeroMqSource:
                 assert isinstance(part, Gap | Retune | Packet | Garbage)
                 yield Packet(self._oriented(part.samples)) if isinstance(part, Packet) else part
 
-    def _receive(self) -> list[Part]:
-        parts: list[Part] = []
-        size, receive, option = 0, self._socket.recv, self._socket.getsockopt
+    def _receive(self) -> None:
+        """Move what has come in to the backlog, a few reads' worth at a time."""
+        receive, option = self._socket.recv, self._socket.getsockopt
+        room = min(BACKLOG_BYTES - self._backlog_bytes, 4 * READ_BYTES)
         try:
-            while size < READ_BYTES:
+            while room > 0:
                 message = key = receive(_NOBLOCK)
                 while option(_RCVMORE):
                     message = receive()
-                size += len(message) + 256
+                room -= (size := len(message) + OVERHEAD_BYTES)
                 # Subscriptions match by prefix, which would let "iq" mix in the stream "iq2".
                 if not self._key or key == self._key:
-                    parts += self._decoder.decode(message)
+                    self._backlog.append(message)
+                    self._backlog_bytes += size
                 if self._request:
                     self._socket.send(self._request)
         except zmq.Again:
             pass
+
+    def _oldest(self) -> list[Part]:
+        parts: list[Part] = []
+        until = max(self._backlog_bytes - READ_BYTES, 0)
+        while self._backlog_bytes > until:
+            self._backlog_bytes -= len(message := self._backlog.popleft()) + OVERHEAD_BYTES
+            parts += self._decoder.decode(message)
         return parts
 
     def _oriented(self, samples: Complex64Array) -> Complex64Array:
