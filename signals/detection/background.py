@@ -22,9 +22,10 @@ def is_background(samples: Complex64Array, channel: Channel, found: Transmission
     flat = found.filled > max(0.4 * channel.width, SWELL_HZ / channel.rate_hz)
     if seconds > SWELL_S and flat and contrast < 4 and is_gaussian(body, channel):
         return True
-    if contrast < 10:
-        return seconds > SPUR_S / 10 and is_spur(body, channel, found.power)
-    return seconds > SPUR_S and found.duty > 0.9 and is_spur(body, channel, found.power)
+    if not (seconds > SPUR_S / 10 if contrast < 10 else seconds > SPUR_S and found.duty > 0.9):
+        return False
+    end = body[-int(SPUR_S * channel.rate_hz) :]  # where data may follow a long carrier
+    return is_spur(body, channel, found.power) and (contrast < 10 or is_spur(end, channel, found.power))
 
 
 def is_gaussian(samples: Complex64Array, channel: Channel) -> bool:

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from ..arrays import TINY, Complex64Array
+from ..arrays import TINY, Complex64Array, require_finite
 from ..tuner import Band
 from .burst import Burst
 from .first_floor import first_floor
@@ -58,6 +58,7 @@ class BandDetector:
         past, block = self._past, self._grid.block
         past.end = end = past.raw.end
         if not (whole := end - end % self._grid.bins):
+            require_finite(past.raw.read(0, end))
             return []
         # The last block is filled by reflection, so that it is measured like any other. Silence follows it.
         tail = past.raw.read(max(end - block, 0), end)

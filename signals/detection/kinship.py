@@ -52,6 +52,8 @@ def is_echo(past: Past, now: int, box: Box, others: list[Box]) -> bool:
         gap = max(other.low - box.high, box.low - other.high)
         if gap <= min(other.bins / 2, 10) and stronger > 1 and other.evidence > 1000 * box.evidence:
             return True  # FM swinging beyond its box
+        if gap <= 2 and stronger > 4 and _shared(box, other) >= frames - REACH:
+            return True  # a sideband: no filter could part it from the other
         coincides = max(abs(box.first - other.first), abs(box.last - other.last)) <= REACH + 1 + frames / 40
         if near and (frames <= REACH or coincides) and stronger > TONE_BALANCE:
             return True
@@ -145,6 +147,11 @@ def _depends(weak: Trace, strong: Trace, near: bool, on_skirt: bool) -> bool:
     usual, uncovered = float(inside @ covered) / count, len(inside) - count
     doubt = 3 * (2 * weak.bins / max(uncovered, 1)) ** 0.5  # three standard errors of a mean of noise
     if uncovered and float(inside @ ~covered) / uncovered > (0.2 if near else 0.1) * usual + doubt:
+        return False
+    # Trains on the same clock share most of their pulses, but no echo is at full strength while its cause is off.
+    full = inside > max(weak.level / 2, 6 * (2 * weak.bins) ** 0.5)
+    dark = strong.excess[max(weak.first, 0) : weak.stop] < 6 * (2 * strong.bins) ** 0.5
+    if np.count_nonzero(full & dark & ~covered) > 2 + count / 20:
         return False
     # An unrelated train would be silent through so many of the strong one's pauses with a chance of exp(-this).
     surprise = np.count_nonzero(covered[1:] < covered[:-1]) * usual / weak.level

@@ -96,8 +96,10 @@ class _Keying:
         long = typical > min(shortest, LONGEST_PULSE_S * rate_hz)
         if long and (self.level > 16 * self._noise or kurtosis(self._strengths[self.on]) < 1.5):
             parted = (gaps > shortest / 4) & self._is_quiet(heads, tails)
+            brief = (tails[np.append(parted, True)] - heads[np.append(True, parted)]) * self._divisor <= shortest
+            parted[parted] = ~(brief[:-1] & brief[1:])  # pulses beside a long carrier are still a train
         else:
-            parted, shortest = (gaps > (PAUSE_S + 2 * FRAME_S) * rate_hz) & (self.level > 8 * self._noise), 0
+            parted, shortest = (gaps > (PAUSE_S + FRAME_S) * rate_hz) & (self.level > 8 * self._noise), 0
         if not parted.any():
             return []
         found = []

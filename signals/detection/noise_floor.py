@@ -14,6 +14,9 @@ FIRST_BLOCKS = 4  # the first shape is taken from these
 MEMORY_BLOCKS = 24
 QUIET_SHARE = 0.4  # of a frame's bins, which give its level
 HOLD_S = 2.5  # a raised bin is kept out of the shape for this long, and then only if its signal is strong and varies
+STRONGEST_SPUR = (
+    1000  # over its bin's noise: a stronger carrier that comes on is a transmitter, which may yet send data
+)
 
 
 class NoiseFloor:
@@ -103,8 +106,11 @@ def _learn(
     for index in range(len(shape)):
         held = (sums[index] <= low) | (sums[index] >= high)
         unusual[index] = min(max(unusual[index] + (4 if sums[index] <= low else 1 if held else -2), 0), 2 * hold)
-        steady = squares[index] * np.float32(BLOCK_FRAMES / 1.15) < sums[index] * sums[index]
-        settled = (unusual[index] > hold) & ((sums[index] < 10 * BLOCK_FRAMES) | steady)
+        settled = False
+        if held and unusual[index] > hold:
+            steady = squares[index] * np.float32(BLOCK_FRAMES / 1.15) < sums[index] * sums[index]
+            spur = steady and sums[max(index - 4, 0) : index + 5].max() < STRONGEST_SPUR * BLOCK_FRAMES
+            settled = spur or sums[index] < 10 * BLOCK_FRAMES
         weight = np.float32(step) if settled | (not held) else np.float32(0)
         seen = sums[index] * noise[index] * scale
         shape[index] = max(shape[index] + weight * (seen - shape[index]), np.float32(TINY))

@@ -70,7 +70,8 @@ class Reports:
     def add_box(self, box: Box, cuts: Cuts) -> int | None:
         """Report what a box holds. One that has not ended is always on, unless it holds one packet after another.
 
-        Then the last of those is left for later, and the frame at which it began is returned.
+        Then the last of those is left for later, and the frame at which it began is returned. A bare carrier
+        is also taken up again, from its end, since data may follow.
         """
         grid, cut = self._past.grid, cuts.measured
         low = max(box.low - 6, 0)
@@ -83,6 +84,7 @@ class Reports:
         found, resume = transmissions(samples, channel, first, stop), None
         if not box.ended and len(found) > 1:
             resume = (cut.start + found.pop().start * cut.divisor) // grid.bins
+        reported = len(self._found)
         for part in found:
             length, density = (part.stop - part.start) * cut.divisor, part.power / (channel.noise * part.filled)
             if length > REACH * grid.bins and density * cuts.level > LEVEL_RANGE * box.peak:
@@ -95,7 +97,7 @@ class Reports:
                     self._add(
                         cuts.wanted, packet, OVERLAP if part.overlapped else None, not box.ended and resume is None
                     )
-        return resume
+        return box.last if resume is None and len(self._found) == reported else resume
 
     def _is_impulse(self, box: Box, cuts: Cuts) -> bool:
         level = float(self._past.levels.read(max(box.first, box.last - 4 * BLOCK_FRAMES), box.last + 1).max())

@@ -1,4 +1,7 @@
 import csv
+import subprocess
+import sys
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -14,6 +17,7 @@ from emitterwatch.signals.detection.burst import OVERLAP
 from emitterwatch.signals.errors import InputError
 from emitterwatch.signals.formats.files import open_file
 from emitterwatch.signals.formats.names import Hints
+from emitterwatch.signals.simulator.busy_band import CHUNK, NEIGHBOURS, RATE_HZ, busy_band
 from emitterwatch.signals.simulator.presets import PRESETS, Simulator
 from emitterwatch.signals.simulator.propagation import complex_noise
 from emitterwatch.signals.simulator.scene import stream
@@ -121,6 +125,8 @@ def test_a_stream_that_is_almost_all_burst(before, length, after):
 def test_samples_that_are_not_numbers_are_refused():
     with pytest.raises(InputError, match="NaN"):
         detect(np.append(noise(), np.nan))
+    with pytest.raises(InputError, match="absurdly"):
+        detect(np.full(10, 1e30))
 
 
 @pytest.mark.parametrize("rate_hz", [48e3, 250e3, 1e6, 2.4e6, 10e6])
@@ -227,6 +233,67 @@ def test_colliding_trains_are_separated_by_carrier():
     first, second = sensors([0]), sensors([1], seed=3)
     bursts = detect(first + np.roll(second, 6100) * tone(len(first), 0.2))
     assert [burst.carrier for burst in bursts] == pytest.approx([0, 0.2], abs=0.06)
+
+
+def test_real_trains_that_start_together_are_both_found():
+    scene = Scene(2.4e6, 0.8)
+    for sensor, channel_hz, snr_db in (("sensor-140", 600e3, 8), ("sensor-197", 700e3, 14)):
+        source = transmissions(shared(f"data/sl109h/{sensor}"))[0]
+        scene.lay(source, 0.2, channel_hz - source.carrier_hz, snr_db)
+    found, left = scene.match(detect(scene.samples, 2.4e6))
+    assert all(found) and not left
+
+
+def test_every_transmission_of_the_busy_band_is_one_burst():
+    detector, seconds = BandDetector(Band(RATE_HZ)), 7.1
+    chunks = islice(busy_band(Simulator(PRESETS["ook"]), lambda turn: turn % 5, 0.2, 1), int(seconds * RATE_HZ / CHUNK))
+    bursts = [burst for chunk in chunks for burst in detector.push(chunk)]
+    expected = [0] * int(seconds / 0.2)
+    for each in NEIGHBOURS:
+        expected += [each.offset_hz] * (1 if each.seconds == each.every_s else int(seconds / each.every_s))
+    assert sorted(map(offset_hz, bursts)) == pytest.approx(sorted(expected), abs=20e3)
+
+
+@pytest.mark.parametrize(("carrier_s", "pulse"), [(0.2, [0, 1, 1]), (4.5, [0, 1, 1]), (0.2, [0, 0, 0, 0, 0, 1])])
+def test_data_after_a_long_carrier_is_found(carrier_s, pulse):
+    scene = Scene(RATE, carrier_s + 0.4)
+    scene.add(np.append(np.ones(int(carrier_s * RATE)), np.resize(pulse, 60).repeat(200)), 50e3, 25, 0.1)
+    (burst,) = detect(scene.samples)
+    assert (burst.start + burst.length) / RATE == pytest.approx(0.1 + carrier_s + 0.048, abs=0.001)
+
+
+def test_an_overdriven_receiver_gives_one_burst_for_each_train():
+    starts = [burst.start for burst in detect_file(shared("data/modulation/ook/overdriven_1000k.cs8"))]
+    assert starts == pytest.approx([26_731, 90_475, 154_217, 217_956, 281_695], abs=100)
+
+
+def test_nothing_compiles_after_the_warm_up():
+    script = """
+import gc, numpy as np
+from numba.core.dispatcher import Dispatcher
+from emitterwatch.signals.detection.band_detector import Band, BandDetector
+from emitterwatch.signals.detection.warm_up import warm_up
+from emitterwatch.signals.simulator.busy_band import busy_band
+from emitterwatch.signals.simulator.presets import PRESETS, Simulator
+
+def compiled():
+    return {(each, kind) for each in gc.get_objects() if isinstance(each, Dispatcher) for kind in each.signatures}
+
+warm_up()
+before = compiled()
+air = busy_band(Simulator(PRESETS["ook"]), lambda turn: 0, 0.2, 0)
+samples = np.concatenate([next(air) for _ in range(50)])
+read_only = np.frombuffer(samples.tobytes(), samples.dtype)
+for given, rate_hz in ((read_only, 2_400_000), (samples.astype(complex)[::-1], 20e6), (samples[::10], 240e3)):
+    detector = BandDetector(Band(rate_hz), 0)
+    bursts = detector.push(given) + detector.finish()
+    assert bursts
+    for burst in bursts:
+        burst.samples.flags.writeable = False
+        burst.centred()
+assert before and compiled() == before, compiled() - before
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_sensor_that_keeps_sending_is_passed_on_unchanged():
