@@ -78,7 +78,7 @@ class Profile:
 
     `cut`: the user cut the bursts, and each whole row is a window.
     `packet`: one window from the start of each burst.
-    `pulses`: one window per pulse. None reaches a second pulse, since the spacing of pulses carries the bits.
+    `pulses`: one window per stack of pulses. None reaches a second pulse, since the spacing of pulses carries the bits.
     `adsb`: one window per frame, with the decoded data taken out.
     """
 

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import soxr
 from helpers import records, run, sensors, shared, verdicts
-from scenes import Scene, fm, fsk, qpsk, transmissions
+from scenes import GRAIN, MARGIN, RATE, Scene, Transmission, fm, fsk, qpsk, transmissions
 
 from emitterwatch.models.batch import Windowing
 from emitterwatch.models.bundle import Bundle, locate
@@ -27,9 +26,9 @@ CENTRE_HZ = 433.92e6
 
 
 def lay(scene, samples, offset_hz):
-    """Simulated sensors, which bring their own noise, at 20 dB."""
-    pairs = soxr.resample(samples.view(np.float32).reshape(-1, 2), 250e3, scene.rate_hz)
-    scene.add(pairs.view(np.complex64).ravel() / np.quantile(np.abs(samples), 0.95), offset_hz, 26)
+    """Simulated sensors from the scene's start, whose own noise takes the place of the floor."""
+    samples, noise = samples[: len(samples) // GRAIN * GRAIN], float(samples[:10_000].var())
+    scene.lay(Transmission(Path(), samples, len(samples), 0, 100 * noise, noise), MARGIN / RATE, offset_hz, 20)
     return scene
 
 
@@ -52,7 +51,7 @@ def classified(content):
 @pytest.mark.parametrize("rate_hz", [2.4e6, 10e6])
 def test_a_narrow_bundle_watches_all_of_a_wide_recording(rate_hz):
     """The receiver is tuned 500 kHz under the bundle's centre. Below that, a twin of a known sensor is a stranger."""
-    scene = lay(lay(Scene(rate_hz, 0.44), sensors([0, 4, 1]), 500e3), sensors([2], seed=1), -800e3)
+    scene = lay(lay(Scene(rate_hz, 0.44), sensors([0, 4, 1], seed=2), 500e3), sensors([2], seed=1), -800e3)
     twin, *rest = classified(recording(scene, CENTRE_HZ - 500e3))
     assert verdicts_of([twin, *rest]) == [
         ("unknown", None),
