@@ -7,13 +7,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from .arrays import TINY, Float32Array, power
+from .carrier import carrier_of, phase_steps
 from .detection.burst import Burst
+from .tuner import Band
 
 OCCUPIED = 0.95  # of the power lies within the bandwidth
 BINS = 64
 SKIRT_HZ = 20e3  # kept on each side of a burst: enough for its edges, and short of a neighbour 40 kHz away
 MIN_CHANNEL = 1.5  # bandwidths
 MAX_CHANNEL = 0.75  # of the rate; a wider filter would take out next to nothing
+FLAT = 0.9  # the share of a band that resampling leaves as it is
 RIVAL = 0.1  # of the burst's peak in the spectrum
 HALF_SPAN = 4.0  # of the filter, in reciprocals of its width
 
@@ -31,6 +34,29 @@ def bandwidth_of(burst: Burst) -> float:
 def channel_for(bandwidth_hz: float) -> float:
     """The width that keeps a burst and its edges."""
     return max(bandwidth_hz + 2 * SKIRT_HZ, MIN_CHANNEL * bandwidth_hz)
+
+
+def in_channel(burst: Burst, rate_hz: float, width: float) -> Burst:
+    """At `rate_hz` about its own carrier, and filtered to `width`. A wider burst is a stranger, and is left whole."""
+    if isnan(burst.carrier):
+        burst = replace(burst, carrier=float(carrier_of(phase_steps(burst.body))))
+    fits = bandwidth_of(burst) <= width * rate_hz
+    burst = burst.centred().at_rate(rate_hz)
+    return filtered(burst, width) if fits else burst
+
+
+def in_band(burst: Burst, rate_hz: float) -> Burst:
+    """At `rate_hz` about the bundle's centre, since PSGRNN's network looks at the carrier, or else about its own."""
+    as_received = burst.band.same_rate(Band(rate_hz)) and not burst.shift_hz
+    if as_received:
+        return burst
+    room_hz = (FLAT * rate_hz - np.nan_to_num(burst.bandwidth_hz)) / 2
+    if isnan(burst.carrier):
+        burst = replace(burst, carrier=0.0)
+    if burst.band.known_rate_hz < rate_hz:
+        burst = burst.at_rate(rate_hz)
+    inside = abs(burst.offset_hz) <= max(room_hz, rate_hz / 10)
+    return (burst.shifted(-burst.shift_hz) if inside else burst.centred()).at_rate(rate_hz)
 
 
 def without_neighbours(burst: Burst) -> Burst:

@@ -56,4 +56,4 @@ def dominant(bursts: Sequence[Burst]) -> BoolArray:
     # The candidate that gathers most may lie between two transmitters, so the group is drawn again about its middle.
     order = group[np.argsort(carrier_hz[group])]
     weights = amplitudes[order].cumsum()
-    return alike(order[np.searchsorted(weights, weights[-1] / 2)])
+    return alike(int(order[np.searchsorted(weights, weights[-1] / 2)]))

@@ -15,6 +15,7 @@ from .formats.recording import Capture, Recording
 from .tuner import Band, Tuner
 
 USUAL_RATE_HZ = 250e3  # with no bundle, each burst is cut at least this wide
+SHORT_CHUNK = 1 << 15  # the detector refuses bad samples as it goes, but never looks at a stream shorter than a frame
 
 Progress = Callable[[int], None]
 
@@ -74,7 +75,7 @@ class Frontend:
 
     def __init__(self, watch: Watch, given: Band, first_sample: int = 0, quantum: float = 0) -> None:
         given = watch.check(given)
-        self._watch, self._given, self._first_sample, self._quantum = watch, given, first_sample, quantum
+        self._watch, self._given, self._first_sample = watch, given, first_sample
         self._tuner = Tuner(given, watch.band if watch.adsb else given)
         if watch.adsb:
             self._detector = AdsbDetector(self._tuner.band, quantum / self._tuner.stretch**0.5)
@@ -85,6 +86,8 @@ class Frontend:
             self._detector = BandDetector(given, quantum, min(least_rate_hz, given.known_rate_hz))
 
     def push(self, samples: Complex64Array) -> list[Burst]:
+        if len(samples) < SHORT_CHUNK:
+            require_finite(samples)
         return self._placed(self._detector.push(self._tuner.push(samples)))
 
     def finish(self) -> list[Burst]:

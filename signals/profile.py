@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from .arrays import MAX_AMPLITUDE, Complex64Array, Float32Array, FloatArray, IntArray, require_finite, slices
 from .carrier import carrier_of, phase_steps
-from .channel import bandwidth_of, filtered
+from .channel import in_band, in_channel
 from .detection.adsb.frames import FRAME_S, require_adsb_rate
 from .detection.adsb.windows import without_data
 from .detection.burst import CUT_SHORT, Burst, rising_edges
@@ -29,7 +29,6 @@ MIN_POWER = 1e-24
 MIN_QUIET = 32  # samples beside a burst, from which more can be made
 MAX_UPSAMPLING = 16
 CLEAR_SNR_DB = 6.0  # from here up, a brief burst's bandwidth and pulses can be trusted
-FLAT = 0.9  # the share of a band that resampling leaves as it is
 MAX_BANDWIDTH = 1.2  # times the windows' rate
 UNLIKE_BANDWIDTH = 2.5  # times that of the bundle's own bursts, either way
 
@@ -126,16 +125,9 @@ class Profile:
             return OTHER_KIND, 0.0
         if self.kind != "pulses":  # only its start is looked at
             burst = replace(burst, samples=burst.samples[: burst.lead + round((self.window + 256) * stretch)])
-        burst = self._in_channel(burst, rate_hz) if self.channel < 1 else _in_band(burst, rate_hz)
+        burst = in_channel(burst, rate_hz, self.channel) if self.channel < 1 else in_band(burst, rate_hz)
         cut = {"pulses": self._pulse_windows, "adsb": self._frame_window}.get(self.kind, self._packet_window)
         return cut(burst), burst.shift_hz / bundle_hz
-
-    def _in_channel(self, burst: Burst, rate_hz: float) -> Burst:
-        if isnan(burst.carrier):
-            burst = replace(burst, carrier=float(carrier_of(phase_steps(burst.body))))
-        fits = bandwidth_of(burst) <= self.channel * rate_hz  # if not, it is a stranger, and is to be seen whole
-        burst = burst.centred().at_rate(rate_hz)
-        return filtered(burst, self.channel) if fits else burst
 
     def watch(self, band: Band, limits_hz: tuple[float, float] | None = None) -> Watch:
         rate_hz = self.rate * (band.rate_hz or 0)  # a bundle of no stated rate takes each stream at its own
@@ -238,20 +230,6 @@ class Profile:
             return False
         longest = lengths.argmax()
         return is_plain_carrier(burst.samples[starts[longest] :][: lengths[longest]])
-
-
-def _in_band(burst: Burst, rate_hz: float) -> Burst:
-    """At `rate_hz` about the bundle's centre, since PSGRNN's network looks at the carrier, or else about its own."""
-    as_received = burst.band.same_rate(Band(rate_hz)) and not burst.shift_hz
-    if as_received:
-        return burst
-    room_hz = (FLAT * rate_hz - np.nan_to_num(burst.bandwidth_hz)) / 2
-    if isnan(burst.carrier):
-        burst = replace(burst, carrier=0.0)
-    if burst.band.known_rate_hz < rate_hz:
-        burst = burst.at_rate(rate_hz)
-    inside = abs(burst.offset_hz) <= max(room_hz, rate_hz / 10)
-    return (burst.shifted(-burst.shift_hz) if inside else burst.centred()).at_rate(rate_hz)
 
 
 def bursts_from_rows(rows: Complex64Array, band: Band) -> list[Burst]:

@@ -117,7 +117,8 @@ def build_dataset(
     if not parts:
         raise InputError("no bursts were found; look at a file with `emitterwatch detect`")
     windows, found, *columns = zip(*parts, strict=True)
-    data = Dataset(profile, band, Windows.join(windows), *map(np.concatenate, columns))
+    emitters, origins, starts, snr_db = map(np.concatenate, columns)
+    data = Dataset(profile, band, Windows.join(windows), emitters, origins, starts, snr_db)
     return _without_neighbours(data, list(chain.from_iterable(found)), each_file=not learning)
 
 
