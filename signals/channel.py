@@ -6,14 +6,17 @@ from math import isnan, nan
 import numpy as np
 from msgspec.structs import replace
 
-from .arrays import Float32Array, power
+from .arrays import TINY, Float32Array, power
+from .carrier import carrier_of, phase_steps
 from .detection.burst import Burst
+from .tuner import Band
 
 OCCUPIED = 0.95  # of the power lies within the bandwidth
 BINS = 64
 SKIRT_HZ = 20e3  # kept on each side of a burst: enough for its edges, and short of a neighbour 40 kHz away
 MIN_CHANNEL = 1.5  # bandwidths
 MAX_CHANNEL = 0.75  # of the rate; a wider filter would take out next to nothing
+FLAT = 0.9  # the share of a band that resampling leaves as it is
 RIVAL = 0.1  # of the burst's peak in the spectrum
 HALF_SPAN = 4.0  # of the filter, in reciprocals of its width
 
@@ -33,17 +36,43 @@ def channel_for(bandwidth_hz: float) -> float:
     return max(bandwidth_hz + 2 * SKIRT_HZ, MIN_CHANNEL * bandwidth_hz)
 
 
+def in_channel(burst: Burst, rate_hz: float, width: float) -> Burst:
+    """At `rate_hz` about its own carrier, and filtered to `width`. A wider burst is a stranger, and is left whole."""
+    if isnan(burst.carrier):
+        burst = replace(burst, carrier=float(carrier_of(phase_steps(burst.body))))
+    fits = bandwidth_of(burst) <= width * rate_hz
+    burst = burst.centred().at_rate(rate_hz)
+    return filtered(burst, width) if fits else burst
+
+
+def in_band(burst: Burst, rate_hz: float) -> Burst:
+    """At `rate_hz` about the bundle's centre, since PSGRNN's network looks at the carrier, or else about its own."""
+    as_received = burst.band.same_rate(Band(rate_hz)) and not burst.shift_hz
+    if as_received:
+        return burst
+    room_hz = (FLAT * rate_hz - np.nan_to_num(burst.bandwidth_hz)) / 2
+    if isnan(burst.carrier):
+        burst = replace(burst, carrier=0.0)
+    if burst.band.known_rate_hz < rate_hz:
+        burst = burst.at_rate(rate_hz)
+    inside = abs(burst.offset_hz) <= max(room_hz, rate_hz / 10)
+    return (burst.shifted(-burst.shift_hz) if inside else burst.centred()).at_rate(rate_hz)
+
+
 def without_neighbours(burst: Burst) -> Burst:
-    """Filtered to its channel, if a rival for its power lies outside that. Otherwise its noise is left white."""
+    """With any rival outside its channel turned down to the noise. Unlike a filter, that leaves the noise white."""
     width = channel_for(burst.bandwidth_hz) / (burst.band.rate_hz or nan)
     if not width < MAX_CHANNEL:
         return burst
-    spectrum = _spectrum(centred := burst.centred())
-    inside = np.abs(np.arange(BINS) / BINS - 0.5) < width / 2
-    excess = spectrum - 2 * np.median(spectrum[~inside])
-    if excess[~inside].max() < RIVAL * excess[inside].max():
+    spectrum, frequencies = _spectrum(burst.centred()), np.arange(BINS) / BINS - 0.5
+    inside = np.abs(frequencies) < width / 2
+    noise = np.quantile(spectrum[~inside], 0.25)
+    if not spectrum[~inside].max() - 2 * noise > RIVAL * spectrum[inside].max():
         return burst
-    return filtered(centred, width).shifted(burst.shift_hz - centred.shift_hz)
+    gains = np.where(inside, 1, np.minimum(noise / (spectrum + TINY), 1))
+    size = 1 << len(burst.samples).bit_length()
+    response = np.sqrt(np.interp(np.fft.fftfreq(size) - burst.carrier, frequencies, gains, period=1), dtype=np.float32)
+    return replace(burst, samples=np.fft.ifft(np.fft.fft(burst.samples, size) * response)[: len(burst.samples)])
 
 
 def _spectrum(burst: Burst) -> Float32Array:
