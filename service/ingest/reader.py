@@ -63,9 +63,10 @@ class Reader:
             if self._source is None and not self._open():
                 return found
             assert self._source is not None
+            before = self.position
             for event in self._source.read():
                 found += self._handle(event)
-            quiet_s = time.monotonic() - self._heard_at
+            quiet_s = 0 if self.position > before else time.monotonic() - self._heard_at  # our own work is no pause
             if quiet_s > IDLE_S and self.status.state != "finished":
                 self.status.state = "silent"
                 found += self.flush()

@@ -5,7 +5,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from msgspec import json
@@ -25,6 +25,11 @@ FIRST_REPORT_S = 60.0  # some radios load firmware when opened
 _MESSAGES = decoder(Batch | Report)
 
 log = logging.getLogger(__name__)
+
+
+def _tuning(windowing: Windowing) -> object:
+    """What cannot change in the middle of a stream."""
+    return windowing.band, windowing.profile.reads_ids, windowing.limits_hz
 
 
 class SourceSupervisor:
@@ -47,7 +52,7 @@ class SourceSupervisor:
 
     def use(self, windowing: Windowing) -> None:
         old, self._windowing = self._windowing, windowing
-        if self._child and old and replace(old.watch, channel=0) != replace(windowing.watch, channel=0):
+        if self._child and old and _tuning(old) != _tuning(windowing):
             self._child.kill()  # the next one opens the source afresh
         elif self._child:
             self._child.send(windowing)

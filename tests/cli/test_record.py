@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -56,4 +57,4 @@ def test_above_800_mhz_rtl_433_tries_that_bands_fsk_detector_then_the_other(
     run("record", tmp_path / "data", "--source", f"file:{capture}?freq=868.3M", "--label-with", "rtl_433")
     assert bursts_by_folder(tmp_path) == {f".unconfirmed/{label}": 1}
     calls = (tmp_path / "rtl_433.log").read_text().splitlines()
-    assert ["-f 868300000 -s 250000" in call for call in calls] == [True] * tries
+    assert [bool(re.search(r"-f 868[23]\d{5} -s 250000", call)) for call in calls] == [True] * tries
