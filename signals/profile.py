@@ -18,7 +18,7 @@ from .detection.burst import CUT_SHORT, Burst, rising_edges
 from .dropouts import without_dropouts
 from .errors import InputError
 from .frontend import Watch
-from .pulses import find_pulses, is_plain_carrier, stacked
+from .pulses import find_pulses, is_plain_carrier, realigned, stacked
 from .tuner import Band
 
 MAX_WINDOW = 8192
@@ -210,7 +210,9 @@ class Profile:
         most = min(MAX_WINDOWS_PER_BURST, MAX_WINDOWED_SAMPLES // self.window) * stack
         if len(firsts) > most:
             firsts = firsts[np.linspace(0, len(firsts) - 1, most).astype(int)]
-        return stacked(slices(burst.samples, firsts, self.window), stack)
+        if stack == 1:
+            return slices(burst.samples, firsts, self.window)
+        return stacked(slices(burst.samples, realigned(burst.samples, firsts, self.window), self.window), stack)
 
     def _brief(self, burst: Burst, unlike: bool) -> str:
         """A fragment of this kind must raise no alert, and a faint one cannot be told from anything else."""

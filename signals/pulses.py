@@ -1,12 +1,14 @@
 """The single pulses of an on-off keyed burst."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .arrays import TINY, Complex64Array, IntArray, power, runs, slices
 from .detection.burst import rising_edges
 
 SMOOTHING = 8
 MIN_PULSE = 12
+MAX_JITTER = 3  # samples by which noise misplaces a faint pulse
 LINE_SAMPLES = 256  # of a pulse, in which a carrier that settles still makes one line
 
 
@@ -31,13 +33,21 @@ def find_pulses(samples: Complex64Array) -> tuple[IntArray, IntArray]:
     return starts[real], (stops - starts)[real]
 
 
+def realigned(samples: Complex64Array, firsts: IntArray, length: int) -> IntArray:
+    """Each window's first sample, moved to best match the mean envelope, as jitter would blur a stack's edges."""
+    for _ in range(2):
+        envelopes = np.abs(slices(samples, firsts - MAX_JITTER, length + 2 * MAX_JITTER))
+        shifted = sliding_window_view(envelopes, length, axis=1)
+        mean = shifted[:, MAX_JITTER].mean(axis=0)
+        firsts = firsts - MAX_JITTER + np.vecdot(shifted, mean - mean.mean()).argmax(axis=1)
+    return firsts
+
+
 def stacked(windows: Complex64Array, depth: int) -> Complex64Array:
     """Means of about `depth` consecutive pulses, turned to one phase. Shape: (pulses, samples) -> (stacks, samples).
 
     Noise biases whatever is measured on a pulse, and no mean of those measures takes the bias out. This does.
     """
-    if depth == 1:
-        return windows
     firsts = np.linspace(0, len(windows), max(1, len(windows) // depth), endpoint=False).astype(int)
     counts = np.diff(firsts, append=len(windows))
     means = windows[firsts + counts // 2]
