@@ -43,9 +43,12 @@ def is_echo(past: Past, now: int, box: Box, others: list[Box]) -> bool:
     frames, flanks = box.last - box.first + 1, set()
     for other in others:
         outlasts = box.last - other.last > past.grid.frames(2 * PAUSE_S)
-        if _shared(box, other) <= 0 or other.peak < box.peak / 2 or outlasts:
+        if _shared(box, other) <= 0 or outlasts:
             continue
-        near, stronger = _are_near(past, box, other), other.peak / box.peak
+        tilt = _tilt(past, now, box, other)
+        if (stronger := tilt * other.peak / box.peak) < 0.5:
+            continue
+        near = _are_near(past, box, other)
         # The stronger the signal on the air, the less a few faint cells prove.
         if 2 * _shared(box, other) >= frames and box.evidence < 1.7 * EVIDENCE * log10(stronger):
             return True
@@ -61,7 +64,7 @@ def is_echo(past: Past, now: int, box: Box, others: list[Box]) -> bool:
             flanks.add(other.low > box.low)
         if 2 * _shared(box, other) >= frames or near:
             on_skirt = near and _is_on_skirt(past, box, other)
-            if _depends(*_traces(past, now, box, other), near, on_skirt):
+            if _depends(*_traces(past, now, box, other), tilt, near, on_skirt):
                 return True
     return len(flanks) == 2  # a line between the tones of a preamble
 
@@ -69,6 +72,13 @@ def is_echo(past: Past, now: int, box: Box, others: list[Box]) -> bool:
 def _shared(box: Box, other: Box) -> int:
     """Frames that both span."""
     return min(box.last, other.last) - max(box.first, other.first) + 1
+
+
+def _tilt(past: Past, now: int, box: Box, other: Box) -> float:
+    """The other's noise over the box's, where a filter has set them far apart. Levels count from each one's own."""
+    noise = past.noise[now // BLOCK_FRAMES - 1]
+    tilt = float(noise[other.low : other.high + 1].min()) / float(noise[box.low : box.high + 1].min())
+    return 1.0 if 1 / TONE_BALANCE < tilt < TONE_BALANCE else tilt
 
 
 def _are_near(past: Past, box: Box, other: Box) -> bool:
@@ -135,9 +145,9 @@ def _are_tones(one: Trace, other: Trace) -> bool:
     return len(mine) >= 6 and correlation < -min(max(0.3, 3.5 / len(mine) ** 0.5), 0.8)
 
 
-def _depends(weak: Trace, strong: Trace, near: bool, on_skirt: bool) -> bool:
+def _depends(weak: Trace, strong: Trace, tilt: float, near: bool, on_skirt: bool) -> bool:
     """Whether the weak box is there only while the strong one is."""
-    if weak.level > strong.level and not on_skirt:
+    if weak.level > tilt * strong.level and not on_skirt:
         return False
     lit = strong.excess > strong.level / 100
     lit[: max(strong.span.start - 1, 0)] = lit[strong.span.stop + 1 :] = False
@@ -158,7 +168,7 @@ def _depends(weak: Trace, strong: Trace, near: bool, on_skirt: bool) -> bool:
     if on_skirt or (surprise > (2 if near else 6) and 0.5 * usual > doubt):
         return True
     shared_edges = (abs(weak.first - strong.first) <= SLACK) + (abs(weak.stop - strong.stop) <= SLACK)
-    if weak.level > strong.level / TONE_BALANCE:
+    if weak.level > tilt * strong.level / TONE_BALANCE:
         return near and shared_edges == 2
     if shared_edges + near + (len(inside) <= REACH) >= 2:
         return True

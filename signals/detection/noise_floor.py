@@ -12,6 +12,7 @@ from .spectrogram import BLOCK_FRAMES, Grid
 
 FIRST_BLOCKS = 4  # the first shape is taken from these
 MEMORY_BLOCKS = 24
+DEPTH = 1e-5  # a bin this far under the passband is empty, as in a resampled file: it holds only the window's leakage
 QUIET_SHARE = 0.4  # of a frame's bins, which give its level
 HOLD_S = 2.5  # a raised bin is kept out of the shape for this long, and then only if its signal is strong and varies
 STRONGEST_SPUR = (
@@ -22,7 +23,8 @@ STRONGEST_SPUR = (
 class NoiseFloor:
     def __init__(self, grid: Grid, shape: Float32Array, least: float) -> None:
         """`least` is the power below which nothing counts, such as that of one step of the converter."""
-        self._shape = np.maximum(shape, max(least, 1e-12 * shape.max(), TINY), dtype=np.float32)
+        self._empty = max(DEPTH * float(np.sort(shape)[-grid.bins // 16]), 1e-12 * float(shape.max()), TINY)
+        self._shape = np.maximum(shape, max(least, self._empty), dtype=np.float32)
         self._unusual = np.zeros(grid.bins, np.int32)  # blocks for which each bin has been far from the shape
         self._hold = grid.frames(HOLD_S) // BLOCK_FRAMES
         self._least = max(least, TINY)
@@ -40,8 +42,10 @@ class NoiseFloor:
 
         Shapes: `spectra` and `ratios` (frames, bins); `scales` (frames,); `noise` (blocks, bins).
         """
-        parts = spectra.view(np.float32)
-        _whiten(samples, parts, self._shape, self._unusual, self._state, self._hold, self._least, ratios, scales, noise)
+        _whiten(
+            samples, spectra.view(np.float32), self._shape, self._unusual, self._state, self._hold, self._least,
+            self._empty, ratios, scales, noise,
+        )  # fmt: skip
 
 
 @compiled
@@ -93,6 +97,7 @@ def _learn(
     unusual: IntArray,
     hold: int,
     step: float,
+    empty: float,
 ) -> None:
     """Move the shape a step towards a block's mean powers, given the sums of its ratios and of their squares."""
     low, high = np.float32(0.55 * BLOCK_FRAMES), np.float32(1.8 * BLOCK_FRAMES)
@@ -113,7 +118,7 @@ def _learn(
             settled = spur or sums[index] < 10 * BLOCK_FRAMES
         weight = np.float32(step) if settled | (not held) else np.float32(0)
         seen = sums[index] * noise[index] * scale
-        shape[index] = max(shape[index] + weight * (seen - shape[index]), np.float32(TINY))
+        shape[index] = max(shape[index] + weight * (seen - shape[index]), np.float32(empty))
 
 
 @compiled
@@ -125,6 +130,7 @@ def _whiten(
     state: FloatArray,
     hold: int,
     least: float,
+    empty: float,
     ratios: Float32Array,
     scales: Float32Array,
     noise: Float32Array,
@@ -140,11 +146,12 @@ def _whiten(
         below, here, above, used = shape[:-4], shape[2:-2], shape[4:], noise[block, 2:-2]
         for index in range(bins - 4):
             used[index] = max(here[index], min(below[index], above[index]))
-        typical = np.float32(0)
+        typical = unused = np.float32(0)
         for index in range(bins):
             inverse[index] = np.float32(1) / noise[block, index]
             typical += inverse[index]
-        lowest = least * typical / bins
+            unused += np.float32(shape[index] < np.float32(2 * empty))
+        lowest = max(least * typical / bins, 1.0 if unused > bins / 8 else 0.0)  # empty bins would drag the level down
         for frame in range(BLOCK_FRAMES):
             row, total = first + frame, np.float32(0)
             for index in range(bins):
@@ -185,4 +192,4 @@ def _whiten(
             continue
         state[0] += 1
         state[1] = level if state[2] else state[1] + (level - state[1]) / min(state[0] - FIRST_BLOCKS, MEMORY_BLOCKS)
-        _learn(shape, noise[block], sums, squares, unusual, hold, 1 / min(state[0], MEMORY_BLOCKS))
+        _learn(shape, noise[block], sums, squares, unusual, hold, 1 / min(state[0], MEMORY_BLOCKS), empty)

@@ -9,7 +9,7 @@ from helpers import sensors, shared
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenes import Scene, busy, fm, fsk, offset_hz, qpsk, transmissions
-from scipy.signal import firwin, lfilter
+from scipy.signal import firwin, lfilter, resample, resample_poly
 
 from emitterwatch.signals.detection.band_detector import BandDetector
 from emitterwatch.signals.detection.baseband import down_convert
@@ -294,6 +294,15 @@ for given, rate_hz in ((read_only, 2_400_000), (samples.astype(complex)[::-1], 2
 assert before and compiled() == before, compiled() - before
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("factor", [2, 4, 10])
+def test_a_resampled_capture_with_no_floor_outside_its_band(factor):
+    samples = sensors([0, 4, 1, 2])
+    expected = [(burst.start, round(burst.snr_db)) for burst in detect(samples)]
+    for wider in (resample_poly(samples, factor, 1), resample(samples, factor * len(samples))):
+        found = [(burst.start / factor, burst.snr_db) for burst in detect(wider, factor * RATE)]
+        assert np.array(found) == pytest.approx(np.array(expected), abs=3)
 
 
 def test_a_sensor_that_keeps_sending_is_passed_on_unchanged():
