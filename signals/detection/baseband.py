@@ -9,6 +9,7 @@ from .compiled import compiled
 
 OVERSAMPLING = 1.5  # the output rate over the width of the flat passband
 HALF_SPAN = 6  # output samples that the filter reaches to each side
+TABLE = 256  # samples of the oscillator
 
 
 def divisor_for(rate_hz: float, passband_hz: float) -> int:
@@ -44,27 +45,47 @@ def mix_and_filter(
 
 
 @compiled
+def _mix(parts: Float32Array, shift: float, first: int, dc: complex, real: Float32Array, imag: Float32Array) -> None:
+    """Shift interleaved samples into separate I and Q, by one short table of the oscillator, turned for each use."""
+    count = len(parts) // 2
+    cosines, sines = np.empty(TABLE, np.float32), np.empty(TABLE, np.float32)
+    leap, step = 1 + 0j, np.exp(-2j * np.pi * shift)
+    for index in range(TABLE):
+        cosines[index], sines[index], leap = leap.real, leap.imag, leap * step
+    turn, dc_real, dc_imag = np.exp(-2j * np.pi * (shift * first % 1)), np.float32(dc.real), np.float32(dc.imag)
+    for start in range(0, count, TABLE):
+        turn_real, turn_imag = np.float32(turn.real), np.float32(turn.imag)
+        for index in range(min(TABLE, count - start)):
+            place = np.uint64(start + index)  # unsigned indices spare a test that would stop vectorisation
+            i, q = parts[place + place] - dc_real, parts[place + place + np.uint64(1)] - dc_imag
+            cosine = cosines[index] * turn_real - sines[index] * turn_imag
+            sine = cosines[index] * turn_imag + sines[index] * turn_real
+            real[place], imag[place] = i * cosine - q * sine, i * sine + q * cosine
+        turn *= leap
+
+
+@compiled
 def _mix_and_filter(
     parts: Float32Array, shift: float, taps: Float32Array, divisor: int, first: int, dc: complex
 ) -> Complex64Array:
-    """The taps are shifted instead of the samples, and only the outputs are turned. `parts` interleaves I and Q."""
-    half, length = len(taps) // 2, (2 * len(taps) + 31) // 32 * 32  # whole vectors
-    for_real, for_imaginary = np.zeros(length, np.float32), np.zeros(length, np.float32)
-    turn, step, gain = np.exp(2j * np.pi * shift * half), np.exp(-2j * np.pi * shift), 0j
-    for index in range(len(taps)):
-        tap = taps[index] * turn
-        for_real[2 * index], for_real[2 * index + 1] = tap.real, -tap.imag
-        for_imaginary[2 * index], for_imaginary[2 * index + 1] = tap.imag, tap.real
-        turn, gain = turn * step, gain + tap
-    turn, step = np.exp(-2j * np.pi * (shift * first % 1)), np.exp(-2j * np.pi * shift * divisor)
-    output = np.empty((len(parts) // 2 + divisor - 1) // divisor, np.complex64)
-    for place in range(len(output)):
-        origin = 2 * (place * divisor - half)
-        real = imaginary = np.float32(0)
-        for index in range(max(0, -origin), min(length, len(parts) - origin)):
-            value = parts[np.uint64(origin + index)]  # unsigned indices spare a test that would stop vectorisation
-            real += value * for_real[np.uint64(index)]
-            imaginary += value * for_imaginary[np.uint64(index)]
-        output[place] = (complex(real, imaginary) - dc * gain) * turn
-        turn *= step
+    count, half = len(parts) // 2, len(taps) // 2
+    padded = np.zeros((len(taps) + 15) // 16 * 16, np.float32)  # to whole vectors
+    padded[: len(taps)] = taps
+    mixed = np.empty((2, count + len(padded) + 2 * divisor), np.float32)
+    mixed[:, :half] = mixed[:, half + count :] = 0
+    real, imag = mixed[0], mixed[1]
+    _mix(parts, shift, first, dc, real[half:], imag[half:])
+    output = np.empty((count + divisor - 1) // divisor, np.complex64)
+    for place in range(0, len(output), 2):  # two at a time, which share the loads of the taps
+        i = q = next_i = next_q = np.float32(0)
+        for index in range(len(padded)):
+            here, later, tap = (
+                np.uint64(place * divisor + index),
+                np.uint64((place + 1) * divisor + index),
+                padded[index],
+            )
+            i, q = i + tap * real[here], q + tap * imag[here]
+            next_i, next_q = next_i + tap * real[later], next_q + tap * imag[later]
+        output[min(place + 1, len(output) - 1)] = complex(next_i, next_q)
+        output[place] = complex(i, q)
     return output

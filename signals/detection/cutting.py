@@ -62,7 +62,7 @@ class Cut:
             self._pieces.append(np.subtract(raw.read(self._stop, stop), self._dc, dtype=np.complex64))
         elif stop > self._stop:
             reach, shift = HALF_SPAN * divisor, self.shift_hz / self._past.grid.rate_hz
-            step = ((1 << 17) // divisor + 1) * divisor  # so that little is copied where the ring wraps
+            step = ((1 << 16) // divisor + 1) * divisor  # to stay in the cache, and copy little where the ring wraps
             for first in range(self._stop, stop, step):
                 samples = raw.read(first - reach, min(first + step, stop) + reach)
                 converted = mix_and_filter(samples, shift, lowpass(divisor), divisor, first - reach, self._dc)

@@ -28,6 +28,7 @@ class NoiseFloor:
         self._unusual = np.zeros(grid.bins, np.int32)  # blocks for which each bin has been far from the shape
         self._hold = grid.frames(HOLD_S) // BLOCK_FRAMES
         self._least = max(least, TINY)
+        self._factors = -1 / np.log(1 - (np.arange(grid.bins + 1) + 0.5) / (grid.bins + 1))
         self._state = np.array([FIRST_BLOCKS, 1.0, 0.0])  # blocks learnt from; usual level; blocks away from it
 
     def whiten(
@@ -43,14 +44,17 @@ class NoiseFloor:
         Shapes: `spectra` and `ratios` (frames, bins); `scales` (frames,); `noise` (blocks, bins).
         """
         _whiten(
-            samples, spectra.view(np.float32), self._shape, self._unusual, self._state, self._hold, self._least,
-            self._empty, ratios, scales, noise,
+            samples, spectra.view(np.float32), self._shape, self._unusual, self._state, self._factors, self._hold,
+            self._least, self._empty, ratios, scales, noise,
         )  # fmt: skip
 
 
 @compiled
-def _level(ratios: Float32Array, frame: int, guess: float) -> float:
-    """The mean of a frame's noise, from the share s of bins under a bound b: level = b / -ln(1 - s)."""
+def _level(ratios: Float32Array, frame: int, guess: float, factors: FloatArray) -> float:
+    """The mean of a frame's noise, from the share s of bins under a bound b: level = b / -ln(1 - s).
+
+    `factors` holds 1 / -ln(1 - s) for each number of bins.
+    """
     bins = ratios.shape[1]
     quantile = -np.log(1 - QUIET_SHARE)
     low, high = 0.0, np.inf
@@ -59,12 +63,24 @@ def _level(ratios: Float32Array, frame: int, guess: float) -> float:
         for index in range(bins):
             under = np.int32(under + np.int32(ratios[frame, index] < bound))
         share = (under + 0.5) / (bins + 1)
-        estimate = guess * quantile / -np.log(1 - share)
+        estimate = guess * quantile * factors[under]
         if abs(share - QUIET_SHARE) < 0.15:
             return estimate
         low, high = (guess, high) if share < QUIET_SHARE else (low, guess)
         guess = estimate if low == 0 or high == np.inf else np.sqrt(low * high)
     return guess
+
+
+@compiled
+def _median(values: FloatArray) -> float:
+    """By counting, which for so few is quicker than sorting."""
+    median = 0.0
+    for value in values:
+        under = 0
+        for index in range(len(values)):
+            under += values[index] < value
+        median = max(median, value if under <= len(values) // 2 else 0.0)
+    return median
 
 
 @compiled
@@ -128,6 +144,7 @@ def _whiten(
     shape: Float32Array,
     unusual: IntArray,
     state: FloatArray,
+    factors: FloatArray,
     hold: int,
     least: float,
     empty: float,
@@ -138,7 +155,7 @@ def _whiten(
     bins = len(shape)
     scatter = 1.7 / np.sqrt(bins) + 0.02  # of a frame's level in plain noise
     inverse, sums, squares = np.empty(bins, np.float32), np.empty(bins, np.float32), np.empty(bins, np.float32)
-    levels, ordered = np.empty(BLOCK_FRAMES), np.empty(BLOCK_FRAMES)
+    levels = np.empty(BLOCK_FRAMES)
     for block in range(len(noise)):
         first = block * BLOCK_FRAMES
         # A bin that happens to have been learnt too low would give most of the false alarms.
@@ -160,17 +177,11 @@ def _whiten(
                 total += ratios[row, index]
             limit = max(lowest, 1e-7 * total / bins)
             guess = max(min(state[1], total / bins), limit, 1e-4 * total / bins)
-            levels[frame] = max(_level(ratios, row, guess), limit) if total > 0 else limit
+            levels[frame] = max(_level(ratios, row, guess, factors), limit) if total > 0 else limit
         _spare_wide_signal(
             samples[first * bins : (first + BLOCK_FRAMES) * bins], levels, state[1], bins / float(typical)
         )
-        for frame in range(BLOCK_FRAMES):
-            place = frame
-            while place and ordered[place - 1] > levels[frame]:
-                ordered[place] = ordered[place - 1]
-                place -= 1
-            ordered[place] = levels[frame]
-        level = ordered[BLOCK_FRAMES // 2]
+        level = _median(levels)
 
         sums[:], squares[:] = 0, 0
         for frame in range(BLOCK_FRAMES):

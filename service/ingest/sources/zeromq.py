@@ -20,8 +20,8 @@ from .url import SourceUrl
 
 MAX_MESSAGE_BYTES = 64 << 20
 READ_BYTES = 1 << 20
-QUEUED_MESSAGES = 128  # ZeroMQ limits only their number, so most of a backlog is kept here, where it is weighed
-BACKLOG_BYTES = 64 << 20
+QUEUED_MESSAGES = 100  # ZeroMQ limits only their number, so most of a backlog is kept here, where it is weighed
+BACKLOG_BYTES = 32 << 20
 OVERHEAD_BYTES = 256  # of each message
 REQUESTED_ITEMS = 1 << 16
 _NOBLOCK, _RCVMORE = int(zmq.NOBLOCK), int(zmq.RCVMORE)  # plain integers pass faster than enums
