@@ -134,6 +134,9 @@ def _are_tones(one: Trace, other: Trace) -> bool:
     both, weaker = slice(max(one.first, other.first, 0), min(one.stop, other.stop)), min(one.level, other.level)
     if max(one.level, other.level) > TONE_BALANCE * weaker or both.stop <= both.start:
         return False
+    either = slice(max(min(one.first, other.first), 0) + 1, max(one.stop, other.stop) - 1)  # whole frames only
+    if 6 <= either.stop - either.start <= min(4 * REACH, 3 * (both.stop - both.start)):
+        both = either  # a brief packet may keep to one tone for much of its length
     mine, theirs = one.excess[both] / one.level, other.excess[both] / other.level
     if np.count_nonzero(mine + theirs < 0.25) > len(mine) / 4:
         return False  # keyed on and off

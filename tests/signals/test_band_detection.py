@@ -208,6 +208,13 @@ def test_packets_stay_apart(baud, seconds, gap_s):
     assert [burst.start / 10e6 for burst in detect(scene.samples, 10e6)] == pytest.approx(starts, abs=0.2 / baud + 1e-6)
 
 
+def test_brief_fsk_packets_keep_their_tones_together():
+    scene, starts = Scene(RATE, 6.1), 0.05 + 0.0401 * np.arange(150)
+    for at_s in starts:
+        scene.add(fsk(scene, 0.002), 20e3, 20, at_s)
+    assert [burst.start / RATE for burst in detect(scene.samples)] == pytest.approx(starts, abs=1e-4)
+
+
 def test_packets_that_touch_on_different_channels_stay_apart():
     scene = Scene(1e6, 0.2)
     for at_s, channel_hz in ((0.1, 0), (0.12, 120e3)):
