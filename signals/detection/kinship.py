@@ -162,9 +162,10 @@ def _depends(weak: Trace, strong: Trace, tilt: float, near: bool, on_skirt: bool
     if uncovered and float(inside @ ~covered) / uncovered > (0.2 if near else 0.1) * usual + doubt:
         return False
     # Trains on the same clock share most of their pulses, but no echo is at full strength while its cause is off.
+    # Only the wide noise that a receiver gives between pulses may be.
     full = inside > max(weak.level / 2, 6 * (2 * weak.bins) ** 0.5)
     dark = strong.excess[max(weak.first, 0) : weak.stop] < 6 * (2 * strong.bins) ** 0.5
-    if np.count_nonzero(full & dark & ~covered) > 2 + count / 20:
+    if weak.bins <= 2 * strong.bins and np.count_nonzero(full & dark & ~covered) > 2 + count / 20:
         return False
     # An unrelated train would be silent through so many of the strong one's pauses with a chance of exp(-this).
     surprise = np.count_nonzero(covered[1:] < covered[:-1]) * usual / weak.level
