@@ -12,17 +12,23 @@ from .spectrogram import BLOCK_FRAMES, Grid
 
 FIRST_BLOCKS = 4  # the first shape is taken from these
 MEMORY_BLOCKS = 24
+DEPTH = 1e-5  # a bin this far under the passband is empty, as in a resampled file: it holds only the window's leakage
 QUIET_SHARE = 0.4  # of a frame's bins, which give its level
 HOLD_S = 2.5  # a raised bin is kept out of the shape for this long, and then only if its signal is strong and varies
+STRONGEST_SPUR = (
+    1000  # over its bin's noise: a stronger carrier that comes on is a transmitter, which may yet send data
+)
 
 
 class NoiseFloor:
     def __init__(self, grid: Grid, shape: Float32Array, least: float) -> None:
         """`least` is the power below which nothing counts, such as that of one step of the converter."""
-        self._shape = np.maximum(shape, max(least, 1e-12 * shape.max(), TINY), dtype=np.float32)
+        self._empty = max(DEPTH * float(np.sort(shape)[-grid.bins // 16]), 1e-12 * float(shape.max()), TINY)
+        self._shape = np.maximum(shape, max(least, self._empty), dtype=np.float32)
         self._unusual = np.zeros(grid.bins, np.int32)  # blocks for which each bin has been far from the shape
         self._hold = grid.frames(HOLD_S) // BLOCK_FRAMES
         self._least = max(least, TINY)
+        self._factors = -1 / np.log(1 - (np.arange(grid.bins + 1) + 0.5) / (grid.bins + 1))
         self._state = np.array([FIRST_BLOCKS, 1.0, 0.0])  # blocks learnt from; usual level; blocks away from it
 
     def whiten(
@@ -37,13 +43,18 @@ class NoiseFloor:
 
         Shapes: `spectra` and `ratios` (frames, bins); `scales` (frames,); `noise` (blocks, bins).
         """
-        parts = spectra.view(np.float32)
-        _whiten(samples, parts, self._shape, self._unusual, self._state, self._hold, self._least, ratios, scales, noise)
+        _whiten(
+            samples, spectra.view(np.float32), self._shape, self._unusual, self._state, self._factors, self._hold,
+            self._least, self._empty, ratios, scales, noise,
+        )  # fmt: skip
 
 
 @compiled
-def _level(ratios: Float32Array, frame: int, guess: float) -> float:
-    """The mean of a frame's noise, from the share s of bins under a bound b: level = b / -ln(1 - s)."""
+def _level(ratios: Float32Array, frame: int, guess: float, factors: FloatArray) -> float:
+    """The mean of a frame's noise, from the share s of bins under a bound b: level = b / -ln(1 - s).
+
+    `factors` holds 1 / -ln(1 - s) for each number of bins.
+    """
     bins = ratios.shape[1]
     quantile = -np.log(1 - QUIET_SHARE)
     low, high = 0.0, np.inf
@@ -52,12 +63,24 @@ def _level(ratios: Float32Array, frame: int, guess: float) -> float:
         for index in range(bins):
             under = np.int32(under + np.int32(ratios[frame, index] < bound))
         share = (under + 0.5) / (bins + 1)
-        estimate = guess * quantile / -np.log(1 - share)
+        estimate = guess * quantile * factors[under]
         if abs(share - QUIET_SHARE) < 0.15:
             return estimate
         low, high = (guess, high) if share < QUIET_SHARE else (low, guess)
         guess = estimate if low == 0 or high == np.inf else np.sqrt(low * high)
     return guess
+
+
+@compiled
+def _median(values: FloatArray) -> float:
+    """By counting, which for so few is quicker than sorting."""
+    median = 0.0
+    for value in values:
+        under = 0
+        for index in range(len(values)):
+            under += values[index] < value
+        median = max(median, value if under <= len(values) // 2 else 0.0)
+    return median
 
 
 @compiled
@@ -90,6 +113,7 @@ def _learn(
     unusual: IntArray,
     hold: int,
     step: float,
+    empty: float,
 ) -> None:
     """Move the shape a step towards a block's mean powers, given the sums of its ratios and of their squares."""
     low, high = np.float32(0.55 * BLOCK_FRAMES), np.float32(1.8 * BLOCK_FRAMES)
@@ -103,11 +127,14 @@ def _learn(
     for index in range(len(shape)):
         held = (sums[index] <= low) | (sums[index] >= high)
         unusual[index] = min(max(unusual[index] + (4 if sums[index] <= low else 1 if held else -2), 0), 2 * hold)
-        steady = squares[index] * np.float32(BLOCK_FRAMES / 1.15) < sums[index] * sums[index]
-        settled = (unusual[index] > hold) & ((sums[index] < 10 * BLOCK_FRAMES) | steady)
+        settled = False
+        if held and unusual[index] > hold:
+            steady = squares[index] * np.float32(BLOCK_FRAMES / 1.15) < sums[index] * sums[index]
+            spur = steady and sums[max(index - 4, 0) : index + 5].max() < STRONGEST_SPUR * BLOCK_FRAMES
+            settled = spur or sums[index] < 10 * BLOCK_FRAMES
         weight = np.float32(step) if settled | (not held) else np.float32(0)
         seen = sums[index] * noise[index] * scale
-        shape[index] = max(shape[index] + weight * (seen - shape[index]), np.float32(TINY))
+        shape[index] = max(shape[index] + weight * (seen - shape[index]), np.float32(empty))
 
 
 @compiled
@@ -117,8 +144,10 @@ def _whiten(
     shape: Float32Array,
     unusual: IntArray,
     state: FloatArray,
+    factors: FloatArray,
     hold: int,
     least: float,
+    empty: float,
     ratios: Float32Array,
     scales: Float32Array,
     noise: Float32Array,
@@ -126,7 +155,7 @@ def _whiten(
     bins = len(shape)
     scatter = 1.7 / np.sqrt(bins) + 0.02  # of a frame's level in plain noise
     inverse, sums, squares = np.empty(bins, np.float32), np.empty(bins, np.float32), np.empty(bins, np.float32)
-    levels, ordered = np.empty(BLOCK_FRAMES), np.empty(BLOCK_FRAMES)
+    levels = np.empty(BLOCK_FRAMES)
     for block in range(len(noise)):
         first = block * BLOCK_FRAMES
         # A bin that happens to have been learnt too low would give most of the false alarms.
@@ -134,11 +163,12 @@ def _whiten(
         below, here, above, used = shape[:-4], shape[2:-2], shape[4:], noise[block, 2:-2]
         for index in range(bins - 4):
             used[index] = max(here[index], min(below[index], above[index]))
-        typical = np.float32(0)
+        typical = unused = np.float32(0)
         for index in range(bins):
             inverse[index] = np.float32(1) / noise[block, index]
             typical += inverse[index]
-        lowest = least * typical / bins
+            unused += np.float32(shape[index] < np.float32(2 * empty))
+        lowest = max(least * typical / bins, 1.0 if unused > bins / 8 else 0.0)  # empty bins would drag the level down
         for frame in range(BLOCK_FRAMES):
             row, total = first + frame, np.float32(0)
             for index in range(bins):
@@ -147,17 +177,11 @@ def _whiten(
                 total += ratios[row, index]
             limit = max(lowest, 1e-7 * total / bins)
             guess = max(min(state[1], total / bins), limit, 1e-4 * total / bins)
-            levels[frame] = max(_level(ratios, row, guess), limit) if total > 0 else limit
+            levels[frame] = max(_level(ratios, row, guess, factors), limit) if total > 0 else limit
         _spare_wide_signal(
             samples[first * bins : (first + BLOCK_FRAMES) * bins], levels, state[1], bins / float(typical)
         )
-        for frame in range(BLOCK_FRAMES):
-            place = frame
-            while place and ordered[place - 1] > levels[frame]:
-                ordered[place] = ordered[place - 1]
-                place -= 1
-            ordered[place] = levels[frame]
-        level = ordered[BLOCK_FRAMES // 2]
+        level = _median(levels)
 
         sums[:], squares[:] = 0, 0
         for frame in range(BLOCK_FRAMES):
@@ -179,4 +203,4 @@ def _whiten(
             continue
         state[0] += 1
         state[1] = level if state[2] else state[1] + (level - state[1]) / min(state[0] - FIRST_BLOCKS, MEMORY_BLOCKS)
-        _learn(shape, noise[block], sums, squares, unusual, hold, 1 / min(state[0], MEMORY_BLOCKS))
+        _learn(shape, noise[block], sums, squares, unusual, hold, 1 / min(state[0], MEMORY_BLOCKS), empty)
