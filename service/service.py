@@ -6,6 +6,7 @@ import io
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from ..models.tracking.emitters import Emitter
 from ..models.tracking.group import Group
 from ..models.tracking.receptions import receptions_of
 from ..signals.detection.burst import Burst
+from ..signals.dominance import dominant
 from ..signals.errors import InputError
 from ..signals.formats.files import naming
 from .inference.batcher import RawFormat
@@ -182,9 +184,11 @@ class Service:
         return {**lists, "enrolled_ids": self._history.enrolled_ids(), "mismatched_ids": self._history.mismatched_ids()}
 
     async def enrol_bursts(self, name: str, batch: Batch) -> Emitter:
+        """The name goes to the dominant transmitter among the bursts."""
         async with self._editing:
             decided = await self.pipeline.decide(batch, counted=False)
-            return self._enrolment.enrol(self.pipeline, name, decided.features, batch.bursts)
+            kept = dominant(bursts := list(compress(decided.bursts, decided.scored)))
+            return self._enrolment.enrol(self.pipeline, name, decided.features[kept], list(compress(bursts, kept)))
 
     async def enrol_group(self, name: str, group_id: int) -> Emitter:
         async with self._editing:

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from ...models.modulation_results import UNKNOWN
 from ...models.tracking.group import Group
+from ...signals.channel import without_neighbours
 from ..runtime.errors import StoreError, WorkerLostError
 from ..state.groups import Groups
 from .modulation import ModulationAnalyser
@@ -40,7 +41,7 @@ async def _describe(group: Group, most: int, groups: Groups, analyser: Modulatio
     examples, results = [], []
     with contextlib.suppress(WorkerLostError, StoreError):
         if examples := groups.examples(group, most):
-            results = await analyser.analyse(examples)
+            results = await analyser.analyse(await asyncio.to_thread(list, map(without_neighbours, examples)))
     group.modulation = statistics.mode([result.modulation for result in results] or [UNKNOWN])
     rates = [
         (result.symbol_rate, example.band.rate_hz and round(result.symbol_rate * example.band.rate_hz, 2))

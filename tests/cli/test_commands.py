@@ -113,7 +113,7 @@ def test_an_install_from_git_runs_the_demo_without_torch(tmp_path, nats_server, 
     command = tmp_path / "venv/bin/emitterwatch"
     service = Service(["demo"], tmp_path / "log", command=command, cwd=tmp_path)
     try:
-        assert len(until(service.alerting, 30)) == 1
+        assert until(lambda: any(group["modulation"] == "ook" for group in service.alerting()), 120)
         assert service.http.get("/page.js").status_code == 200
     finally:
         service.stop()

@@ -2,8 +2,9 @@
 
 import pytest
 import sigmf
-from helpers import played, program, records, refusal, run, shared, until
-from scenes import Scene, transmissions
+from helpers import played, program, records, refusal, run, sensors, shared, until
+from scenes import Scene, fsk, transmissions
+from scipy.signal import resample_poly
 
 # The stranger among the sensors, and the four neighbours.
 STRANGERS_MHZ = [433.10, 433.54, 433.92, 434.44, 434.80]
@@ -75,3 +76,15 @@ def test_rtl_433_names_each_of_two_sensors_that_overlap(tmp_path):
     run("record", tmp_path / "data", "--source", f"file:{path}", "--label-with", "rtl_433")
     found = {folder.name[-3:]: places(records("detect", *folder.iterdir())) for folder in tmp_path.glob("data/O*")}
     assert found == {"140": pytest.approx([434.52] * 3, abs=0.01), "197": pytest.approx([434.62] * 3, abs=0.01)}
+
+
+def test_an_enrolment_from_a_wide_recording_goes_to_the_dominant_transmitter(serve):
+    scene, service = Scene(2.4e6, 1.6), serve()
+    scene.add(resample_poly(sensors([4] * 12), 48, 5) * 4, 0, 20)
+    for turn in range(12):
+        scene.add(fsk(scene, 0.03), 500e3, 12, 0.1 + turn / 9)
+    samples = scene.samples.astype("c8")
+    service.http.post("/emitters?name=shed&rate=2.4M", content=samples.tobytes()).raise_for_status()
+    assert 10 <= service.get("/emitters")["emitters"][-1]["enrolled_bursts"] <= 12
+    named = [each for each in service.classify(samples, rate="2.4M") if each["emitter"] == "shed"]
+    assert (len(named) >= 10, {round(mhz, 1) for mhz in places(named)}) == (True, {433.9})
