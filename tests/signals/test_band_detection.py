@@ -167,6 +167,11 @@ def test_the_down_converter_is_flat_and_keeps_aliases_out(divisor):
     assert max(np.abs(through(frequency)).max() for frequency in (-0.67, 0.7, 0.95)) < 0.0011
 
 
+@pytest.mark.parametrize("count", [0, 1, 1000])
+def test_a_plain_shift_agrees_in_phase_with_its_stream(count):
+    assert down_convert(tone(77 + count, 0.123)[77:], 0.123, 1, 77) == pytest.approx(np.ones(count), abs=1e-5)
+
+
 @pytest.mark.parametrize("waveform", [fm, qpsk])
 def test_an_always_on_signal_is_one_entry_and_hides_nothing(waveform):
     scene = Scene(1e6, 5.2)
