@@ -60,12 +60,16 @@ def live(scratch, rate_hz=20e6, loop_s=2, loops=15):
                 memory = memory if count % 500 else max(memory, memory_mb(process))
             cores = (cpu_seconds(process) - spent) / (time.perf_counter() - started)
             time.sleep(3)
+            shared_once = sum(each.memory_full_info().pss for each in [process, *process.children()]) / 1e6
             counts = [metric(client, name) for name in ("bursts_detected", "decisions_total", "bursts_dropped")]
     print(
         f"{rate_hz / 1e6:g} MS/s with {len(scene.truth) / loop_s:.0f} transmissions a second, for {loops * loop_s} s:"
     )
     print("{:.0f} bursts detected, {:.0f} decided, {:.0f} dropped;".format(*counts), end=" ")
-    print(f"the sender was at most {late_s:.2f} s late; {cores:.2f} cores; {memory:.0f} MB in all")
+    print(f"the sender was at most {late_s:.2f} s late; {cores:.2f} cores;")
+    print(
+        f"{memory:.0f} MB resident over all processes at the most, and {shared_once:.0f} MB counting shared pages once"
+    )
 
 
 def alerts(scratch, each=10):

@@ -74,7 +74,7 @@ class Rtl433:
 
     def __call__(self, burst: Burst) -> str | None:
         if burst.bandwidth_hz > 0:  # or a stronger neighbour in its baseband would lend it its name
-            usual_hz = max(DECODER_RATE_HZ, 3 * burst.bandwidth_hz)
+            usual_hz = max(DECODER_RATE_HZ, 2 * burst.bandwidth_hz)
             burst = burst.centred().at_rate(
                 min(max(LEAST_CHANNEL_HZ, 2 * burst.bandwidth_hz), burst.band.known_rate_hz)
             )

@@ -50,7 +50,9 @@ class Queue:
             )
 
     async def waiting(self) -> int:
-        return (await self._js.stream_info(self._stream)).state.messages
+        """By the consumer's count: a broker that is killed can leave acknowledged messages in the stream."""
+        consumer = await self._js.consumer_info(self._stream, CONSUMER)
+        return (consumer.num_pending or 0) + (consumer.num_ack_pending or 0)
 
     async def publish(self, body: bytes) -> None:
         """Returns once the broker has stored it."""

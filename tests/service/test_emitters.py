@@ -28,10 +28,10 @@ def names(service, which="emitters"):
 
 
 def sender_called(service, sender, air=None):
-    """The name that most of its ten bursts get, with no other name given."""
-    found = [each["emitter"] for each in service.classify(sensors([sender] * 10, seed=9) if air is None else air)]
+    """The name that three quarters of its bursts get, with no other name given."""
+    found = [each["emitter"] for each in service.classify(sensors([sender] * 30, seed=9) if air is None else air)]
     name = statistics.mode(found)
-    assert (found.count(name) >= 7, set(found) <= {name, None}) == (True, True), found
+    assert (found.count(name) >= 0.75 * len(found), set(found) <= {name, None}) == (True, True), found
     return name
 
 
@@ -120,7 +120,7 @@ def test_history_and_activity_follow_an_emitter_through_renames_a_kill_and_retra
     for asked, name, ids in [("porch", "porch", first), (porch["id"], "porch", first), ("emitter-00",) * 2 + (second,)]:
         found = service.history(1, emitter=asked)
         assert [(each["id"], each["emitter"], each["nearest"]) for each in found] == [(key, name, name) for key in ids]
-    assert sender_called(service, 0, doubled(sensors([0] * 10, seed=9))) == "porch"
+    assert sender_called(service, 0, doubled(sensors([0] * 30, seed=9))) == "porch"
 
 
 def test_an_emitter_that_died_before_a_restart_is_reported_silent(serve, tmp_path):
@@ -160,7 +160,7 @@ def test_enrolments_and_groups_are_converted_to_another_rate_or_centre(serve, re
     for model, convert in ((tmp_path / "shifted.bundle", moved), (retrained, doubled)):
         service.stop()
         service = serve(model=model)
-        assert [sender_called(service, n, convert(sensors([n] * 10, seed=9))) for n in (4, 5)] == ["shed", "gate"]
+        assert [sender_called(service, n, convert(sensors([n] * 30, seed=9))) for n in (4, 5)] == ["shed", "gate"]
         service.classify(convert(sensors([7] * 12, seed=3)), source="roof")
         assert [each["id"] for each in service.alerting()] == [group["id"]]
 

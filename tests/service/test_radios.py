@@ -8,7 +8,7 @@ import sys
 import httpx
 import numpy as np
 import pytest
-from helpers import COMMAND, ROOT, free_port, program, run, sensors, shared, until, verdicts
+from helpers import COMMAND, ROOT, free_port, program, records, run, sensors, shared, until, verdicts
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import resample_poly
@@ -62,7 +62,8 @@ def test_a_radio_that_lacks_the_rate_runs_at_a_listed_one_and_is_converted(built
     source = f"{urls['airspy']}&rate=250k&freq=433.92M"
     run("record", tmp_path / "data", "--source", source, "--label", "a", "--bursts", 2, env={**os.environ, **built})
     (meta,) = tmp_path.glob("data/a/*.sigmf-meta")
-    assert json.loads(meta.read_text())["global"]["core:sample_rate"] == 250e3
+    assert 250e3 <= json.loads(meta.read_text())["global"]["core:sample_rate"] < 500e3  # each burst's own baseband
+    assert verdicts(records("classify", "demo", meta)) == EXPECTED[:2]
 
 
 def test_samples_that_disagree_with_the_clock_fail_the_source_and_the_doctor(built, serve, tmp_path):

@@ -52,6 +52,7 @@ def test_a_swap_drops_no_burst_and_carries_enrolments_over(serve, tmp_path):
     service.http.post("/emitters?name=shed", content=sensors([4] * 12).tobytes()).raise_for_status()
     service.http.patch("/emitters/emitter-00", json={"name": "porch"}).raise_for_status()
     service.classify(sensors([5] * 10), source="roof")
+    (group,) = service.alerting()
     old, bundle = service.history(12)[-1]["model"], (tmp_path / "new").read_bytes()
 
     assert service.http.put("/model", content=bundle[:-99]).status_code == 400
@@ -65,7 +66,11 @@ def test_a_swap_drops_no_burst_and_carries_enrolments_over(serve, tmp_path):
     assert service.get("/model")["model"] == new
     assert (recognised(service, 4, "shed") >= 9, recognised(service, 0, "porch") >= 8) == (True, True)
     service.classify(sensors([5] * 10, seed=3), source="roof")
-    assert [group["bursts"] for group in service.alerting()] in ([19], [20])  # one may fall outside its group
+    (later,) = service.alerting()
+    assert (later["id"], later["bursts"] - group["bursts"] in (9, 10)) == (
+        group["id"],
+        True,
+    )
     (tmp_path / "exported").write_bytes(service.http.get("/model/bundle").content)
     assert "shed" in Bundle.load(tmp_path / "exported").gallery.names
 

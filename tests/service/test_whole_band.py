@@ -23,7 +23,8 @@ def test_every_stranger_in_the_band_alerts_once_and_live_agrees_with_the_file(se
     assert scores[0] == pytest.approx(scores[1], 1e-3)
     assert sum(each["decision"] == "known" for each in live) >= 42
     assert all(each["group"] for each in live if each["decision"] == "unknown")
-    assert places(groups := service.alerting()) == pytest.approx(STRANGERS_MHZ, abs=0.015)
+    groups = service.alerting()
+    assert places(groups) == pytest.approx(STRANGERS_MHZ, abs=0.015)
 
     always_on, brief = (
         next(each for each in groups if each["frequency_hz"] < mhz * 1e6 and each["lasting"] == lasting)
