@@ -1,6 +1,7 @@
 """Grouping bursts that have no fingerprint by their description: frequency, bandwidth and duration."""
 
 from collections.abc import Iterable
+from math import inf
 
 from ...signals.detection.burst import Burst
 from .group import Group
@@ -15,11 +16,10 @@ def most_alike(groups: Iterable[Group], burst: Burst) -> Group | None:
         group
         for group in groups
         if group.bandwidth_hz
-        and group.duration_s
         and group.lasting == burst.lasting
         and group.apart_hz(burst.frequency_hz, burst.offset_hz) <= group.channel_hz
         and 1 / SAME_BANDWIDTH < burst.bandwidth_hz / group.bandwidth_hz < SAME_BANDWIDTH
-        and (burst.lasting or 1 / SAME_DURATION < burst.duration_s / group.duration_s < SAME_DURATION)
+        and (burst.lasting or 1 / SAME_DURATION < burst.duration_s / (group.duration_s or inf) < SAME_DURATION)
     ]
     return min(
         fitting,

@@ -58,6 +58,7 @@ class Group:
         self.bursts, self.last_seen = self.bursts + 1, max(self.last_seen, now)
         self.nearest_id, self.lasting = decision.nearest_id, decision.lasting
         self.note_source(decision.source)
+        duration_s = inf if self.lasting else duration_s
         for name, digits in _MEANS.items():
             if (value := duration_s if name == "duration_s" else getattr(decision, name)) is not None and isfinite(
                 value
