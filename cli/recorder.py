@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -113,12 +113,12 @@ class Recorder:
         self._save(self._reader.flush(broken=True), self._reader.band, most)
         self._reader.close()
         self._sync()
-        kept = iter(dominant(self._bursts()).tolist() if self._one_sender else [])
-        for take in self._all_takes if self._one_sender else ():
-            if not all(mask := list(islice(kept, len(take.bursts)))):
+        kept = map(bool, dominant(self._bursts()))
+        for take in self._all_takes:
+            if not all(mask := [next(kept) for _ in take.bursts]):
                 take.part(mask, self._out / NEIGHBOURS / take.folder.name)
                 self.neighbours.update(_place(burst) for burst, keep in zip(take.bursts, mask, strict=True) if not keep)
-        for label in self.saved if self._one_sender else ():
+        for label in self.saved:
             self.saved[label] -= self.neighbours.total()
 
     def has(self, most: int | None) -> bool:

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 from itertools import islice
 
 import pytest
@@ -11,9 +12,17 @@ from emitterwatch.signals.formats.samples import sample_format
 from emitterwatch.signals.simulator import busy_band
 from emitterwatch.signals.simulator.presets import PRESETS, Simulator
 
+WARM_UP = "emitterwatch.signals.detection.warm_up"
+
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """Compile the detector once, so that no test's patience has to cover that."""
+    if not hasattr(session.config, "workerinput"):
+        subprocess.run([sys.executable, "-P", "-c", f"from {WARM_UP} import warm_up; warm_up()"], check=True)
 
 
 @pytest.fixture

@@ -64,7 +64,7 @@ def busy_band(
             time_s = np.arange(int(neighbour.seconds * RATE_HZ)) / RATE_HZ
             turns = (neighbour.offset_hz * time_s + np.cumsum(neighbour.deviation_hz(time_s, rng)) / RATE_HZ) % 1
             phase = (2 * np.pi * turns).astype(np.float32)
-            return (np.cos(phase) + 1j * np.sin(phase)) * (noise * 10 ** (neighbour.snr_db / 20))
+            return np.multiply(np.cos(phase) + 1j * np.sin(phase), noise * 10 ** (neighbour.snr_db / 20))
 
         return burst
 
