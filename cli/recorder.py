@@ -59,7 +59,7 @@ class _Take:
         self._captures.append(capture(burst, self._length))
         self.notes.append(annotation(burst, self._length, self._label))
         self._length += len(burst.samples)
-        self.bursts.append(replace(burst, samples=burst.samples[:0].copy()))
+        self.bursts.append(burst.without_samples())
 
     def part(self, kept: Sequence[bool], aside: Path) -> None:
         """Leave the bursts that are `kept` in this folder, and move the others `aside`."""

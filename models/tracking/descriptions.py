@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from math import inf
 
 from ...signals.detection.burst import Burst
+from ...signals.dominance import SAME_BANDWIDTH
 from .group import Group
 
-SAME_BANDWIDTH = 2.5  # ratios, either way
-SAME_DURATION = 3.0  # a sensor may send its packet once or several times over
+SAME_DURATION = 3.0  # a ratio, either way: a sensor may send its packet once or several times over
 
 
 def most_alike(groups: Iterable[Group], burst: Burst) -> Group | None:

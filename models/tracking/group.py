@@ -8,12 +8,12 @@ from typing import Any, Literal
 import numpy as np
 
 from ...signals.arrays import Float32Array
+from ...signals.dominance import SAME_CARRIER_HZ
 from ..decisions import LiveDecision
 
 KEPT_FEATURES = 64
 EVIDENCE = 8  # a pending group is judged on this many of its latest bursts
 MAX_SOURCES = 16
-CHANNEL_HZ = 30e3  # what a resonator moves between a room and a freezer
 _MEANS = {
     "carrier_offset_hz": 2,
     "frequency_hz": 2,
@@ -69,7 +69,7 @@ class Group:
     @property
     def channel_hz(self) -> float:
         """How far from its carrier one of its bursts may be. Bursts that users cut have no bandwidth to go by."""
-        return max(CHANNEL_HZ, self.bandwidth_hz / 2) if self.bandwidth_hz else inf
+        return max(SAME_CARRIER_HZ, self.bandwidth_hz / 2) if self.bandwidth_hz else inf
 
     def apart_hz(self, frequency_hz: float | None, offset_hz: float | None) -> float:
         if frequency_hz and self.frequency_hz:

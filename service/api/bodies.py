@@ -37,7 +37,7 @@ _PARAMETERS = {
     "rate": ("string", "Sample rate, such as 250k. The default is the model's"),
     "freq": ("string", "Centre frequency, such as 433.92M. The default is the model's"),
     "cut": ("boolean", "The raw samples are one burst, already cut"),
-    "resample": ("boolean", "Accept a recording at a higher rate than the model's"),
+    "resample": ("boolean", "Changes nothing: every rate that holds the bursts is converted"),
     "source": ("string", "Add the decisions to history and alerts under this name"),
 }
 _BODY = {

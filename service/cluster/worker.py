@@ -37,7 +37,7 @@ def _windowed_for(windowing: Windowing, body: bytes) -> Bursts:
 
 def _with_evidence_only(decided: Decided) -> Decided:
     bursts = [
-        burst if decision.decision == "unknown" or burst.claimed_id else replace(burst, samples=burst.samples[:0])
+        burst if decision.decision == "unknown" or burst.claimed_id else burst.without_samples()
         for burst, decision in zip(decided.bursts, decided.decisions, strict=True)
     ]
     return replace(decided, bursts=bursts)

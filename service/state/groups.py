@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from ...models.decisions import LiveDecision
 from ...models.scoring.gallery import CARRIER, Gallery
@@ -81,12 +82,9 @@ class Groups:
             group.note_source(reception.decision.source)
         else:
             group.note(reception.decision, reception.burst.duration_s, now)
-        if group.state == "pending" and (group.lasting or group.bursts >= MIN_BURSTS):
-            group.state = (
-                "alerting"
-                if sum(other.state != "pending" for other in groups.values()) < MAX_ESTABLISHED
-                else "pending"
-            )
+        due = group.state == "pending" and (group.lasting or group.bursts >= MIN_BURSTS)
+        if due and sum(other.state != "pending" for other in groups.values()) < MAX_ESTABLISHED:
+            group.state = "alerting"
         self.note_changed(group)
         return group
 
@@ -149,7 +147,8 @@ class Groups:
 
     async def prepare(self, pipeline: Pipeline) -> Callable[[], None]:
         """Measure the groups for another model. Returns the step that moves to it, inside a transaction, at once."""
-        model, rate_hz, measured = pipeline.windowing.key, pipeline.windowing.band.rate_hz, dict[int, Group]()
+        model, rate_hz = pipeline.windowing.key, pipeline.windowing.band.rate_hz
+        measured: dict[int, dict[str, Any]] = {}  # the fields that change, by group
         tried: set[int] = set()
         # Groups keep appearing while the new engine works, so go on until none is left behind.
         while left := [g for g in self.all() if g.model != model and g.state != "pending" and g.id not in tried]:
@@ -158,17 +157,13 @@ class Groups:
                 if (examples := self.examples(group)) and len(features := await pipeline.features_of(examples)):
                     offset_hz = rate_hz and round(float(features[:, CARRIER].mean()) * rate_hz, 2)
                     kept = deque(features, KEPT_FEATURES)
-                    measured[group.id] = replace(group, features=kept, carrier_offset_hz=offset_hz)
-
-        def updates(group: Group) -> dict[str, object]:
-            new = measured[group.id]
-            return {"model": model, "features": new.features, "carrier_offset_hz": new.carrier_offset_hz}
+                    measured[group.id] = {"model": model, "features": kept, "carrier_offset_hz": offset_hz}
 
         def move() -> None:
             self.save()
             for group in self.all():
                 if group.id in measured:
-                    self._store.state.save_group(replace(group, **updates(group)))
+                    self._store.state.save_group(replace(group, **measured[group.id]))
                 elif group.model not in (model, "") and group.state == "pending":
                     self._delete(group.id)
             self._store.after_commit(moved)
@@ -176,7 +171,7 @@ class Groups:
         def moved() -> None:
             for group in (groups := self.all()):
                 group.turns.clear()
-                vars(group).update(updates(group) if group.id in measured else {})
+                vars(group).update(measured.get(group.id, {}))
             self._tracker = Tracker([group for group in groups if group.model == model], self._tracker.next_id, model)
             self._unmeasured = {g.id: g for g in groups if g.model != model and (g.state != "pending" or not g.model)}
 
