@@ -1,24 +1,19 @@
-"""Commands that make, measure and extend models."""
+"""Commands that make models."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
-from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from . import options as opt
-from .output import Progress, note, print_records
-from .reading import each_file, one_line, passing_over, tell
+from .output import Progress, note
+from .reading import passing_over, tell
+from .set_aside import note_replaced, note_set_aside
 
 if TYPE_CHECKING:
-    from ..signals.detection.burst import Burst
-    from ..signals.formats.recording import CutBursts, Recording
-
-LISTED_STRAYS = 20
-_REPORT = rb"(?i)\s*<!doctype html"
+    pass
 
 Width = Annotated[float, Option(min=0.01, max=4, help="Of PSGRNN's layers; the paper's is 1")]
 
@@ -107,132 +102,13 @@ def train(
             run = Run(seed, choose_device(device.value), progress=progress.update)
             bundle, replaced = train_bundle(dataset, out, run, false_unknown_rate, paper, epochs, gallery)
         aside = bundle.training["set_aside"]
-        _note_set_aside([(stray["file"], stray["start"], stray["reason"]) for stray in aside])
+        note_set_aside([(stray["file"], stray["start"], stray["reason"]) for stray in aside])
         offered = {name for piece in pieces for name in piece.only or piece.names} | set(dataset.names)
         for name in sorted(offered - set(bundle.training["bursts"])):
             note(f"left out {name}: it has fewer than {MIN_BURSTS} usable bursts; see them with `emitterwatch detect`")
-        _note_replaced(out, replaced)
+        note_replaced(out, replaced)
         kept = sum(bundle.training["bursts"].values())
         note(f"wrote {out}: {len(bundle.gallery.names)} emitters from {kept} bursts, with {len(aside)} set aside")
-
-
-def _note_set_aside(bursts: Sequence[tuple[str, int, str]]) -> None:
-    for file, start, reason in bursts[:LISTED_STRAYS]:
-        note(one_line(f"set aside the burst at sample {start} of {file}: {reason}"))
-    if len(bursts) > LISTED_STRAYS:
-        note(f"and {len(bursts) - LISTED_STRAYS} more")
-
-
-def _note_replaced(out: Path, kept: Path | None) -> None:
-    if kept:
-        note(f"the bundle that was at {out} is kept as {kept}; its enrolments and edits are not in the new one")
-
-
-def evaluate(
-    bundle: opt.BundlePath,
-    data: opt.Data,
-    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a self-contained page")] = None,
-    emitters: opt.Emitters = "",
-    receivers: opt.Receivers = "",
-    days: opt.Days = "",
-    device: opt.Device = opt.DeviceChoice.cpu,
-    band: opt.Limits = None,
-    format: opt.Format = None,
-    rate: opt.Rate = None,
-    freq: opt.Freq = None,
-    as_json: opt.AsJson = False,
-) -> None:
-    """Measure a bundle on labelled data. An emitter that it lacks counts as unknown."""
-    from ..models.bundle import Bundle, locate
-    from ..models.network.engines import open_engine
-    from ..signals.errors import require_extra
-    from ..signals.formats.names import Hints
-    from ..signals.formats.writing import require_replaceable
-    from ..training import evaluation
-    from ..training.dataset import build_dataset
-    from ..training.folders import Selection, find_pieces
-
-    if report:
-        require_extra("train", "matplotlib", "jinja2")
-        require_replaceable(report, "report", _REPORT)
-    model = Bundle.load(locate(bundle))
-    selection = Selection(opt.names(emitters), opt.names(receivers), opt.names(days))
-    with passing_over() as problems:
-        pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, model.profile.reads_ids, problems)
-        dataset = build_dataset(pieces, model.profile, model.band, problems=problems, limits_hz=opt.limits(band))
-        _note_set_aside(dataset.neighbours)
-        result = evaluation.evaluate(open_engine(model, device.value), model.gallery, dataset)
-        figures = result.figures()
-        rows = [figures] if as_json else [{"figure": name, "value": value} for name, value in figures.items()]
-        print_records(rows, ("figure", "value"), as_json)
-        if report:
-            from ..training.report import write_report
-
-            write_report(result, dataset, model, report)
-
-
-def enrol(
-    bundle: opt.BundlePath,
-    name: str,
-    files: opt.Files,
-    out: Annotated[Path | None, Option(metavar="BUNDLE", help="Write here, and leave the bundle as it is")] = None,
-    replace: Annotated[bool, Option("--replace", help="Replace an emitter of the same name")] = False,
-    band: opt.Limits = None,
-    format: opt.Format = None,
-    rate: opt.Rate = None,
-    freq: opt.Freq = None,
-) -> None:
-    """Add an emitter to a bundle without retraining. Ten bursts are enough."""
-    import dataclasses
-
-    import numpy as np
-
-    from ..models.bundle import Bundle, locate
-    from ..models.classifier import Classifier
-    from ..models.overwriting import replace_bundle, require_place_for_bundle
-    from ..models.scoring.gallery import checked_name
-    from ..signals.dominance import as_neighbour, dominant
-    from ..signals.errors import InputError
-    from ..signals.formats.names import Hints
-    from ..signals.formats.writing import locked
-
-    path, name, hints = locate(bundle), checked_name(name), Hints.typed(format, rate, freq)
-    if path != bundle.expanduser() and not out:
-        raise InputError("a shipped bundle is not changed in place; give --out")
-
-    def load() -> Bundle:
-        loaded = Bundle.load(path)
-        if name in loaded.gallery.names and not replace:
-            raise InputError(f"the bundle already has an emitter called {name!r}; give --replace to enrol it afresh")
-        return loaded
-
-    model = load()
-    if out:
-        require_place_for_bundle(out)
-    classifier = Classifier(model, limits_hz=opt.limits(band))
-
-    def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator[tuple["Burst", np.ndarray]]:
-        for batch in classifier.windowing.batches(content, advance):
-            decided = classifier.decide(batch)
-            yield from zip(compress(decided.bursts, decided.scored), decided.features, strict=True)
-
-    with passing_over() as problems:
-        results = each_file(files, hints, read, problems, classifier.windowing.watch)
-        found = [(file, burst.without_samples(), row) for file, (burst, row) in results]
-        kept = dominant([burst for _, burst, _ in found])
-        _note_set_aside([(file, burst.start, as_neighbour(burst)) for file, burst, _ in compress(found, ~kept)])
-        rows = np.array([row for _, _, row in compress(found, kept)])
-        if out and not (out.exists() and out.samefile(path)):
-            gallery = model.gallery.with_emitter(name, rows)
-            _note_replaced(out, replace_bundle(out, dataclasses.replace(model, gallery=gallery), like=path))
-        else:
-            with locked(path):
-                latest = load()  # another command may have changed it meanwhile
-                if latest.model_version != model.model_version:
-                    raise InputError(f"{path} was trained again meanwhile; enrol once more")
-                gallery = latest.gallery.with_emitter(name, rows)
-                dataclasses.replace(latest, gallery=gallery).save(path)
-        note(f"enrolled {name} from {gallery.counts[-1]} of {len(rows)} bursts")
 
 
 def experiment(

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from . import cluster, doctor, inspecting, learning, live, modulation
+from . import cluster, doctor, enrolling, evaluating, inspecting, learning, live, modulation, recording
 from .reading import one_line
 
 app = typer.Typer(
@@ -17,13 +17,13 @@ app = typer.Typer(
 )
 for command in (
     live.demo,
-    live.record,
+    recording.record,
     inspecting.detect,
     learning.simulate,
     learning.train,
-    learning.evaluate,
+    evaluating.evaluate,
     inspecting.classify,
-    learning.enrol,
+    enrolling.enrol,
     modulation.modulation,
     modulation.train_modulation,
     live.serve,

@@ -36,6 +36,7 @@ Receivers = Annotated[str, Option(help="Only these, as A,B", show_default=False)
 Days = Annotated[str, Option(help="Only these, as A,B", show_default=False)]
 SOURCE_HELP = "soapy://?driver=rtlsdr, zmq+tcp://HOST:PORT, rtltcp://HOST:PORT, file:PATH or sim:"
 Sources = Annotated[list[str] | None, Option(metavar="URL", help=f"{SOURCE_HELP} May be repeated.")]
+Ids = Annotated[str | None, Option(metavar="DECODER", help="Read each burst's id and data with `rtl_433`")]
 Nats = Annotated[str | None, Option(metavar="URL", help="The broker, as nats://HOST:PORT or tls://HOST:PORT")]
 Host = Annotated[str | None, Option(help="Beyond 127.0.0.1, a token is required")]
 TokenFile = Annotated[Path | None, Option(help="Holds the token; a random one is written if it is missing")]

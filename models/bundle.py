@@ -140,7 +140,7 @@ def gallery_from_bytes(data: bytes) -> Gallery:
     values = values_from_bytes(data)
     if "ids" not in values:  # format 1
         values |= {"ids": ids_from(values["anchors"]), "names": list(map(readable, values["names"]))}
-    numbers = [value for name, value in values.items() if name not in ("ids", "names")]
+    numbers = [value for name, value in values.items() if name not in ("ids", "names", "merged_into")]
     sizes = {len(values["ids"]), len(set(values["ids"])), len(values["names"]), len(values["centroids"])}
     if len(sizes) > 1 or not all(np.isfinite(value).all() for value in numbers):
         raise ValueError("its gallery is inconsistent")

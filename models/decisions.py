@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import inf, isnan, nan
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -32,6 +32,7 @@ class Decision(Detection, gc=False):
     outlier_score: Annotated[float | None, Meta(description="Larger is more unknown")] = None
     model: str = ""
     gallery: int = 0
+    decoded: Annotated[dict[str, Any] | None, Meta(description="The decoder's whole reading")] = None
 
 
 class LiveDecision(Decision, gc=False):
@@ -89,7 +90,9 @@ def decide(
 
 def _unscored(burst: Burst, reason: str, gallery: Gallery, model: str) -> Decision:
     verdict = "unknown" if reason == OTHER_KIND else "undecided"
-    return describe(burst, Decision, decision=verdict, reason=reason, model=model, gallery=gallery.version)
+    return describe(
+        burst, Decision, decision=verdict, reason=reason, model=model, gallery=gallery.version, decoded=burst.decoded
+    )
 
 
 def _noise_share(burst: Burst) -> float:
@@ -120,7 +123,12 @@ def _judge(
         np.where(blind, decibels(1 / (noise + 1e-10) - 1), snr_db).round(2),
         offsets_hz.round(1),
     )
-    names, ids, threshold, version = [*gallery.names, None], [*gallery.ids, None], gallery.threshold, gallery.version
+    names, ids, threshold, version = (
+        [*gallery.names, None],
+        [*gallery.emitter_ids, None],
+        gallery.threshold,
+        gallery.version,
+    )
     return [
         Decision(  # by position, as keywords would take a tenth of the time that a short burst costs
             burst.start,
@@ -141,6 +149,7 @@ def _judge(
             score if row >= 0 else None,
             model,
             version,
+            burst.decoded,
         )
         for burst, row, score, too_weak, probability, snr, offset_hz in zip(
             bursts, *(column.tolist() for column in columns), strict=True

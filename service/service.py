@@ -28,6 +28,7 @@ from .inference.group_modulation import describe_groups
 from .inference.modulation import ModulationAnalyser
 from .ingest.sources.url import SourceUrl, unique_names
 from .ingest.supervisor import SourceSupervisor
+from .outputs.connections import open_outputs
 from .outputs.events import Events
 from .outputs.metrics import Metrics
 from .pipeline import Pipeline
@@ -40,6 +41,7 @@ from .state.groups import Groups
 from .state.history import History
 from .state.summaries import Summary, emitter_summaries, group_summary
 from .store.database import Store
+from .store.timeline import Timeline
 
 UPKEEP_S = 1.0
 RETIRE_S = 30.0  # requests that began on a replaced model may finish on it
@@ -57,7 +59,7 @@ class Service:
         self._events, self.metrics = Events(), Metrics(self._gauges)
         self._analyser = ModulationAnalyser(settings.checked_modulation_model(), self.metrics)
         self._sources = [
-            SourceSupervisor(name, url, self.metrics, self.deliver, self._events)
+            SourceSupervisor(name, url, self.metrics, self.deliver, self._events, settings.ids)
             for name, url in zip(unique_names(urls), urls, strict=True)
         ]
         self._store = store = Store(settings.data_folder)
@@ -70,6 +72,7 @@ class Service:
         self.pipeline = Pipeline(bundle, settings.device, self.metrics, settings.band)
         self._retiring: dict[asyncio.Task[None], Pipeline] = {}
         self._editing = asyncio.Lock()  # held by whatever changes the gallery or the model
+        self._outputs = open_outputs(settings, self, self._events, store)
         self._hub = None
         if settings.nats:
             from .cluster.hub import Hub
@@ -92,7 +95,7 @@ class Service:
         return [
             self._upkeep(),
             describing,
-            *(part.run() for part in (self._analyser, self._hub, *self._sources) if part),
+            *(part.run() for part in (self._analyser, self._hub, *self._sources, *self._outputs) if part),
         ]
 
     async def stop(self) -> None:
@@ -156,6 +159,9 @@ class Service:
 
     def decisions(self, limit: int, before: int | None, since: float | None, **equal: Any) -> list[tuple[int, bytes]]:
         return self._history.page(limit, before, since, **equal)
+
+    def timeline(self) -> Timeline:
+        return Timeline(self._store)
 
     def events(self, kinds: Sequence[str]) -> AsyncIterator[bytes]:
         return self._events.subscribe(kinds)

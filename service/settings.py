@@ -6,7 +6,7 @@ import os
 import secrets
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
@@ -45,6 +45,7 @@ Sources = Annotated[
     list[str], NoDecode, BeforeValidator(lambda v: v.split() if isinstance(v, str) else v), Field(max_length=64)
 ]
 AnyCaseDevice = Annotated[Device, BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)]
+Decoder = Annotated[Literal["rtl_433"] | None, BeforeValidator(lambda v: v and v.strip().lower().replace("-", "_"))]
 Limits = Annotated[
     tuple[float, float] | None, NoDecode, BeforeValidator(lambda v: Watch.parse_limits(v) if isinstance(v, str) else v)
 ]
@@ -103,6 +104,7 @@ class NodeSettings(BaseSettings):
 class SensorSettings(NodeSettings):
     sources: Sources
     band: Limits = None
+    ids: Decoder = None
     data_dir: File | None = None
     backlog_mb: int = Field(default=1024, ge=8)
 
@@ -116,6 +118,14 @@ class Settings(NodeSettings):
     modulation_model: File | None = None
     sources: Sources = []
     band: Limits = None
+    ids: Decoder = None
+    mqtt: str | None = Field(default=None, repr=False)
+    mqtt_password_file: File | None = None
+    mqtt_ca: File | None = None
+    mqtt_cert: File | None = None
+    mqtt_key: File | None = None
+    mqtt_prefix: str = Field(default="emitterwatch", pattern=r"^[A-Za-z0-9_-]{1,32}$")
+    webhook: str | None = Field(default=None, repr=False)
     port: Port = 8000
     device: AnyCaseDevice = "auto"
     data_dir: File | None = None

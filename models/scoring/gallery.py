@@ -70,10 +70,16 @@ class Gallery:
     weibull_scale: float = 1.0
     threshold: float = 1.0
     version: int = 1
+    merged_into: dict[str, str] = field(default_factory=dict)  # for a row's id, the emitter that it answers as
     modes: FloatArray = field(default_factory=lambda: np.zeros((0, 0)))  # (modes, features), from their centroids
     mode_owners: IntArray = field(default_factory=lambda: np.zeros(0, int))
     # (features, dimensions), or empty: how much a burst's own echoes add to the usual variance of each dimension.
     blur: FloatArray = field(default_factory=lambda: np.zeros((0, 0)))
+
+    @cached_property
+    def emitter_ids(self) -> list[str]:
+        """Of each row. An emitter that was merged from several has a row, under its name, for each."""
+        return [self.merged_into.get(key, key) for key in self.ids]
 
     def project(self, features: Float32Array) -> Float32Array:
         return np.matmul(features - self._origin, self._transform)

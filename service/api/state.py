@@ -2,21 +2,16 @@
 
 import asyncio
 import io
-from datetime import UTC, datetime
-from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
-from sse_starlette import EventSourceResponse
 
 from ...models.bundle import Bundle
-from ...models.decisions import Verdict
 from ..service import Service
 from .allowance import Allowance
-from .schemas import History, Json, Name, Named, answers
+from .schemas import Json, Name, Named
 
 MAX_BUNDLE_BYTES = 256 << 20
-MAX_PAGE = 100_000
 BINARY = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
@@ -45,42 +40,6 @@ def health_routes(service: Service) -> APIRouter:
     @router.get("/sources")
     async def sources() -> Json:
         return Json({"sources": service.sources()})
-
-    return router
-
-
-def history_routes(service: Service) -> APIRouter:
-    router = APIRouter()
-
-    @router.get("/decisions", responses=answers(History))
-    async def decisions(
-        limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000,
-        before: Annotated[int | None, Query(ge=1, lt=2**63, description="Only ids below this")] = None,
-        since: Annotated[datetime | None, Query(description="UTC unless it has an offset")] = None,
-        source: str | None = None,
-        decision: Verdict | None = None,
-        emitter: Annotated[str | None, Query(description="Its present name, or its id")] = None,
-        group: Annotated[int | None, Query(ge=0, lt=2**63)] = None,
-        mismatch: Annotated[bool, Query(description="Only mismatches")] = False,
-    ) -> Response:
-        """Decisions from the sources, newest first."""
-        since_s = since.replace(tzinfo=since.tzinfo or UTC).timestamp() if since else None
-        equal = {
-            "source": source,
-            "decision": decision,
-            "emitter": emitter,
-            "group": group,
-            "mismatch": mismatch or None,
-        }
-        rows = service.decisions(limit, before, since_s, **equal)
-        more = b"%d" % rows[-1][0] if len(rows) == limit else b"null"
-        body = b'{"decisions":[%s],"next_before":%s}' % (b",".join([text for _, text in rows]), more)
-        return Response(body, media_type="application/json")
-
-    @router.get("/events", response_class=EventSourceResponse)
-    async def events(waterfall: bool = False) -> EventSourceResponse:
-        """Server-sent `decision` and `alert` events, and `waterfall` rows if asked for."""
-        return EventSourceResponse(service.events(["decision", "alert", *["waterfall"] * waterfall]), sep="\n")
 
     return router
 

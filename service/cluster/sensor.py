@@ -59,7 +59,8 @@ class Sensor:
             name if "name" in url.options else f"{own_name}/{name}": url for name, url in zip(names, urls, strict=True)
         }
         self._supervisors = [
-            SourceSupervisor(name, url, self.metrics, self._deliver) for name, url in self._urls.items()
+            SourceSupervisor(name, url, self.metrics, self._deliver, ids=settings.ids)
+            for name, url in self._urls.items()
         ]
         self._windowing: Windowing | None = None
         self._assigned = asyncio.Event()

@@ -37,7 +37,7 @@ class Status:
 class Reader:
     """Reads a source through overflows, retunes, garbage and failures. No burst spans a gap or a retune."""
 
-    def __init__(self, url: SourceUrl, watch: Watch) -> None:
+    def __init__(self, url: SourceUrl, watch: Watch, ids: str | None = None) -> None:
         self.status = Status()
         self.tap: Callable[[Complex64Array], None] | None = None  # sees every sample as it came in
         self.position = 0  # samples since the stream began, lost ones included

@@ -40,7 +40,9 @@ class SourceSupervisor:
         metrics: Metrics,
         deliver: Callable[[str, Batch], Awaitable[object]],
         events: Events | None = None,
+        ids: str | None = None,
     ) -> None:
+        self._ids = ids
         self.name, self._url, self._deliver, self._events = name, url, deliver, events
         self._restarts = metrics.worker_restarts.labels("ingest")
         self._status = Status()
@@ -75,7 +77,7 @@ class SourceSupervisor:
 
     async def _session(self, child: Child) -> None:
         self._child = child
-        child.send(self._url.text)
+        child.send((self._url.text, self._ids))
         child.send(self._windowing)
         try:
             await self._listen(child)

@@ -86,9 +86,10 @@ class Outbox:
 
 class Ingest:
     def __init__(self, parent: Parent) -> None:
-        url, self._windowing = SourceUrl.parse(parent.receive(decoder(str))), parent.receive(decoder(Windowing))
+        text, ids = parent.receive(decoder(tuple[str, str | None]))
+        url, self._windowing = SourceUrl.parse(text), parent.receive(decoder(Windowing))
         self._outbox, self._lossless = Outbox(parent, url.lossless), url.lossless
-        self._reader = Reader(url, self._windowing.watch)
+        self._reader = Reader(url, self._windowing.watch, ids)
         self._reader.tap = self._draw
         self._waterfall = Waterfall()
         threading.Thread(target=self._follow_model, args=(parent,), daemon=True).start()

@@ -1,6 +1,7 @@
 """What the detector finds."""
 
 from math import nan
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -32,6 +33,7 @@ class Burst(Struct, array_like=True, gc=False):
     shift_hz: float = 0.0  # the centre of `samples`, above that of the stream it was cut from, or of the bundle
     bandwidth_hz: float = nan
     lasting: bool = False  # always on: `samples` holds only its start
+    decoded: dict[str, Any] | None = None  # a decoder's whole reading
 
     @property
     def body(self) -> Complex64Array:

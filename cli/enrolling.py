@@ -1,0 +1,81 @@
+"""The command that adds emitters to a bundle."""
+
+from collections.abc import Callable, Iterator
+from itertools import compress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from . import options as opt
+from .output import note
+from .reading import each_file, passing_over
+from .set_aside import note_replaced, note_set_aside
+
+if TYPE_CHECKING:
+    from ..signals.detection.burst import Burst
+    from ..signals.formats.recording import CutBursts, Recording
+
+
+def enrol(
+    bundle: opt.BundlePath,
+    name: str,
+    files: opt.Files,
+    out: Annotated[Path | None, Option(metavar="BUNDLE", help="Write here, and leave the bundle as it is")] = None,
+    replace: Annotated[bool, Option("--replace", help="Replace an emitter of the same name")] = False,
+    band: opt.Limits = None,
+    format: opt.Format = None,
+    rate: opt.Rate = None,
+    freq: opt.Freq = None,
+) -> None:
+    """Add an emitter to a bundle without retraining. Ten bursts are enough."""
+    import dataclasses
+
+    import numpy as np
+
+    from ..models.bundle import Bundle, locate
+    from ..models.classifier import Classifier
+    from ..models.overwriting import replace_bundle, require_place_for_bundle
+    from ..models.scoring.gallery import checked_name
+    from ..signals.dominance import as_neighbour, dominant
+    from ..signals.errors import InputError
+    from ..signals.formats.names import Hints
+    from ..signals.formats.writing import locked
+
+    path, name, hints = locate(bundle), checked_name(name), Hints.typed(format, rate, freq)
+    if path != bundle.expanduser() and not out:
+        raise InputError("a shipped bundle is not changed in place; give --out")
+
+    def load() -> Bundle:
+        loaded = Bundle.load(path)
+        if name in loaded.gallery.names and not replace:
+            raise InputError(f"the bundle already has an emitter called {name!r}; give --replace to enrol it afresh")
+        return loaded
+
+    model = load()
+    if out:
+        require_place_for_bundle(out)
+    classifier = Classifier(model, limits_hz=opt.limits(band))
+
+    def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator[tuple["Burst", np.ndarray]]:
+        for batch in classifier.windowing.batches(content, advance):
+            decided = classifier.decide(batch)
+            yield from zip(compress(decided.bursts, decided.scored), decided.features, strict=True)
+
+    with passing_over() as problems:
+        results = each_file(files, hints, read, problems, classifier.windowing.watch)
+        found = [(file, burst.without_samples(), row) for file, (burst, row) in results]
+        kept = dominant([burst for _, burst, _ in found])
+        note_set_aside([(file, burst.start, as_neighbour(burst)) for file, burst, _ in compress(found, ~kept)])
+        rows = np.array([row for _, _, row in compress(found, kept)])
+        if out and not (out.exists() and out.samefile(path)):
+            gallery = model.gallery.with_emitter(name, rows)
+            note_replaced(out, replace_bundle(out, dataclasses.replace(model, gallery=gallery), like=path))
+        else:
+            with locked(path):
+                latest = load()  # another command may have changed it meanwhile
+                if latest.model_version != model.model_version:
+                    raise InputError(f"{path} was trained again meanwhile; enrol once more")
+                gallery = latest.gallery.with_emitter(name, rows)
+                dataclasses.replace(latest, gallery=gallery).save(path)
+        note(f"enrolled {name} from {gallery.counts[-1]} of {len(rows)} bursts")
