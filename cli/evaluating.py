@@ -1,18 +1,16 @@
 """The command that measures a bundle."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from . import options as opt
-from .output import print_records
-from .reading import passing_over
+from .output import note, print_records
+from .reading import one_line, passing_over
 from .set_aside import note_set_aside
 
-if TYPE_CHECKING:
-    pass
-
+EMITTER_COLUMNS = ("emitter", "known", "bursts", "accuracy", "unknown", "undecided", "misnamed", "confused_with")
 _REPORT = rb"(?i)\s*<!doctype html"
 
 
@@ -29,8 +27,11 @@ def evaluate(
     rate: opt.Rate = None,
     freq: opt.Freq = None,
     as_json: opt.AsJson = False,
+    as_csv: opt.AsCsv = False,
 ) -> None:
     """Measure a bundle on labelled data. An emitter that it lacks counts as unknown."""
+    from dataclasses import asdict
+
     from ..models.bundle import Bundle, locate
     from ..models.network.engines import open_engine
     from ..signals.errors import require_extra
@@ -39,6 +40,7 @@ def evaluate(
     from ..training import evaluation
     from ..training.dataset import build_dataset
     from ..training.folders import Selection, find_pieces
+    from ..training.verdict import verdict_on
 
     if report:
         require_extra("train", "matplotlib", "jinja2")
@@ -50,10 +52,22 @@ def evaluate(
         dataset = build_dataset(pieces, model.profile, model.band, problems=problems, limits_hz=opt.limits(band))
         note_set_aside(dataset.neighbours)
         result = evaluation.evaluate(open_engine(model, device.value), model.gallery, dataset)
-        figures = result.figures()
-        rows = [figures] if as_json else [{"figure": name, "value": value} for name, value in figures.items()]
-        print_records(rows, ("figure", "value"), as_json)
+        figures, verdict = result.figures(), verdict_on(result, dataset, model)
+        rows = [asdict(row) for row in result.emitters]
+        if as_json:
+            more = {"balanced": result.balanced, "intervals": result.balanced_intervals}
+            print_records([{**figures, **more, "emitters": rows, "verdict": verdict.sentences}], (), as_json)
+        else:
+            print_records(rows, EMITTER_COLUMNS, as_json)
+        if not as_json and not as_csv:
+            print()
+            rows = [
+                {"figure": name, "by_emitter": result.balanced.get(name), "by_burst": value}
+                for name, value in figures.items()
+            ]
+            print_records(rows, ("figure", "by_emitter", "by_burst"), as_json)
+        note("\n".join(map(one_line, verdict.sentences)))
         if report:
             from ..training.report import write_report
 
-            write_report(result, dataset, model, report)
+            write_report(result, verdict, dataset, model, report)

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from .output import choose_csv
+
 
 class DeviceChoice(StrEnum):
     auto = "auto"
@@ -27,7 +29,8 @@ Freq = Annotated[str | None, Option(help="Centre frequency, such as 433.92M, if 
 Limits = Annotated[
     str | None, Option("--band", metavar="LOW:HIGH", help="Watch only this, such as 433.8M:434.1M [default: all]")
 ]
-AsJson = Annotated[bool, Option("--json", help="One JSON object per line")]
+AsJson = Annotated[bool, Option("--json", help="One JSON object per line", is_eager=True)]
+AsCsv = Annotated[bool, Option("--csv", help="CSV with a heading, safe to open in a spreadsheet", callback=choose_csv)]
 Seed = Annotated[int, Option(min=0, max=2**32)]
 Device = Annotated[DeviceChoice, Option(case_sensitive=False)]
 Profile = Annotated[ProfileChoice, Option(case_sensitive=False)]

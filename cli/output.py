@@ -6,9 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, Self
 
+import typer
+
 WIDTH_ROWS = 200  # a table's columns are sized on its first rows, so that a long one can stream
 REDRAW_S = 0.2
 LOG_S = 2.0
+
+_as_csv = False
 
 
 def _cell(value: Any) -> str:
@@ -18,21 +22,41 @@ def _cell(value: Any) -> str:
     return text if text.isprintable() else ascii(text)
 
 
+def choose_csv(context: typer.Context, chosen: bool) -> bool:
+    """Called for --csv, so that a command needs only to list the option for its records to be printed so."""
+    global _as_csv
+    if chosen and context.params.get("as_json"):
+        raise typer.BadParameter("give --csv or --json, not both")
+    _as_csv = chosen
+    return chosen
+
+
 def print_records(records: Iterable[Mapping[str, Any]], columns: Sequence[str], as_json: bool) -> int:
-    """Returns how many there were."""
-    count = 0
+    """A table of `columns`, or every field as JSON or CSV. Returns how many records there were."""
     if as_json:
         from msgspec import json
 
-        for count, record in enumerate(records, 1):  # noqa: B007
-            sys.stdout.buffer.write(json.encode(record) + b"\n")
-        sys.stdout.buffer.flush()
-        return count
-    rows = ([_cell(record.get(column)) for column in columns] for record in records)
+        return _write(json.encode(record) + b"\n" for record in records)
+    if _as_csv:
+        from msgspec import to_builtins
+
+        from ..signals.formats.tables import csv_lines
+
+        return max(0, _write(line.encode() for line in csv_lines(map(to_builtins, records))) - 1)
+    count, rows = 0, ([_cell(record.get(column)) for column in columns] for record in records)
     if first := list(islice(rows, WIDTH_ROWS)):
         widths = [max(map(len, column)) for column in zip(columns, *first, strict=True)]
         for count, row in enumerate(chain([columns], first, rows)):  # noqa: B007
             print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    sys.stdout.flush()
+    return count
+
+
+def _write(lines: Iterable[bytes]) -> int:
+    count = 0
+    for count, line in enumerate(lines, 1):  # noqa: B007
+        sys.stdout.buffer.write(line)
+    sys.stdout.buffer.flush()
     return count
 
 

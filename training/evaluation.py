@@ -1,19 +1,60 @@
 """Scoring a model on labelled bursts."""
 
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
 
 from ..models.classifier import burst_features
-from ..models.decisions import decide
+from ..models.decisions import Decision, decide
 from ..models.network.engines import Engine
 from ..models.scoring.gallery import CARRIER, Gallery
 from ..signals.arrays import BoolArray, Float32Array, FloatArray
 from ..signals.detection.burst import Burst
 from ..signals.tuner import Band
 from .dataset import Dataset
-from .metrics import UNDECIDED, UNKNOWN, Outcomes, auroc
+from .metrics import UNDECIDED, UNKNOWN, Interval, Outcomes, auroc, wilson
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmitterResult:
+    """What became of one emitter's bursts."""
+
+    emitter: str
+    known: bool  # to the bundle; a stranger's bursts are right when they are unknown
+    bursts: int
+    accuracy: float
+    accuracy_low: float  # of its 95% interval
+    accuracy_high: float
+    unknown: int
+    undecided: int
+    misnamed: int
+    confused_with: str | None  # the commonest wrong name
+    undecided_reason: str | None  # the commonest
+
+    @staticmethod
+    def of(emitter: str, known: bool, decisions: Sequence[Decision]) -> "EmitterResult":
+        verdicts = Counter(decision.decision for decision in decisions)
+        wrong = Counter(decision.emitter for decision in decisions if decision.emitter not in (None, emitter))
+        reasons = Counter(decision.reason for decision in decisions if decision.decision == "undecided")
+        accuracy = (verdicts["known"] - wrong.total() if known else verdicts["unknown"]) / len(decisions)
+        low, high = wilson(accuracy, len(decisions))
+        return EmitterResult(
+            emitter=emitter,
+            known=known,
+            bursts=len(decisions),
+            accuracy=accuracy,
+            accuracy_low=low,
+            accuracy_high=high,
+            unknown=verdicts["unknown"],
+            undecided=verdicts["undecided"],
+            misnamed=wrong.total(),
+            confused_with=max(wrong, key=wrong.__getitem__, default=None),
+            undecided_reason=max(reasons, key=reasons.__getitem__, default=None),
+        )
 
 
 @dataclass(frozen=True)
@@ -23,6 +64,32 @@ class Evaluation:
     snr_db: FloatArray
     scored: BoolArray  # the bursts that have a row in `features`
     features: Float32Array
+    senders: list[str]  # each burst's label, strangers' too
+    decisions: list[Decision]
+
+    @cached_property
+    def emitters(self) -> list[EmitterResult]:
+        """The known ones first."""
+        by_sender: defaultdict[str, list[Decision]] = defaultdict(list)
+        for sender, decision in zip(self.senders, self.decisions, strict=True):
+            by_sender[sender].append(decision)
+        names = set(self.gallery.names)
+        rows = [EmitterResult.of(sender, sender in names, decisions) for sender, decisions in by_sender.items()]
+        return sorted(rows, key=lambda row: not row.known)
+
+    @cached_property
+    def _weights(self) -> FloatArray:
+        counts = Counter(self.senders)
+        return 1 / np.array([counts[sender] for sender in self.senders])
+
+    @cached_property
+    def balanced(self) -> dict[str, float | None]:
+        """The figures with every emitter weighed equally, so that a talkative one cannot hide a quiet one's errors."""
+        return self.outcomes.figures(self._weights)
+
+    @cached_property
+    def balanced_intervals(self) -> dict[str, Interval]:
+        return self.outcomes.intervals(self._weights)
 
     def evidence_auroc(self) -> dict[str, float | None]:
         """How well the carrier alone, and the shape without the carrier, tell strangers from known emitters."""
@@ -37,6 +104,7 @@ class Evaluation:
         }
 
     def figures(self) -> dict[str, float | None]:
+        """With every burst weighed equally, as in the PSGRNN paper."""
         unknown = int((self.outcomes.truth == UNKNOWN).sum())
         counts = {"bursts": len(self.scored), "known_bursts": len(self.scored) - unknown, "unknown_bursts": unknown}
         return {**counts, **self.outcomes.figures(), **self.evidence_auroc()}
@@ -58,4 +126,4 @@ def evaluate(engine: Engine, gallery: Gallery, data: Dataset) -> Evaluation:
         np.array([decision.outlier_score for decision in decisions], float),
     )
     snr_db = np.array([decision.snr_db for decision in decisions], float)
-    return Evaluation(gallery, outcomes, snr_db, data.windows.counts > 0, features)
+    return Evaluation(gallery, outcomes, snr_db, data.windows.counts > 0, features, data.emitters.tolist(), decisions)

@@ -1,6 +1,7 @@
 """Open-set metrics. Truth and predictions are class indices, with two special values."""
 
 from dataclasses import dataclass
+from math import sqrt
 
 import numpy as np
 
@@ -8,20 +9,32 @@ from ..signals.arrays import BoolArray, FloatArray, IntArray
 
 UNKNOWN = -1
 UNDECIDED = -2
+Z_95 = 1.959964
+
+Interval = tuple[float, float]
 
 
-def auroc(scores: FloatArray, unknown: BoolArray) -> float | None:
+def auroc(scores: FloatArray, unknown: BoolArray, weights: FloatArray | None = None) -> float | None:
     """The chance that a stranger's burst scores above a known emitter's; ties count half."""
-    known = np.sort(scores[~unknown])
-    if not len(known) or not unknown.any():
+    if unknown.all() or not unknown.any():
         return None
-    below = np.searchsorted(known, scores[unknown], "left") + np.searchsorted(known, scores[unknown], "right")
-    return float(below.mean() / (2 * len(known)))
+    weights = np.ones(len(scores)) if weights is None else weights
+    order = np.argsort(scores[~unknown])
+    known, totals = scores[~unknown][order], np.append(0, weights[~unknown][order].cumsum())
+    below = sum(totals[np.searchsorted(known, scores[unknown], side)] for side in ("left", "right"))
+    return float(np.average(below / (2 * totals[-1]), weights=weights[unknown]))
+
+
+def wilson(share: float, count: float) -> Interval:
+    """Wilson's 95% score interval, which keeps its width when every trial went the same way."""
+    pull = Z_95**2 / count
+    middle, half = share + pull / 2, sqrt(max(0, pull * share * (1 - share)) + pull**2 / 4)
+    return max(0.0, (middle - half) / (1 + pull)), min(1.0, (middle + half) / (1 + pull))
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """One row per test burst."""
+    """One row per test burst. Where `weights` are not given, every burst counts the same."""
 
     truth: IntArray  # or UNKNOWN
     predicted: IntArray  # or UNKNOWN or UNDECIDED
@@ -31,36 +44,43 @@ class Outcomes:
     def take(self, rows: IntArray | BoolArray) -> "Outcomes":
         return Outcomes(*(column[rows] for column in vars(self).values()))
 
-    def figures(self) -> dict[str, float | None]:
+    def figures(self, weights: FloatArray | None = None) -> dict[str, float | None]:
         """Equations 13 to 16 of the PSGRNN paper, and threshold-free figures. An undecided burst is an error."""
-        unknown = self.truth == UNKNOWN
-        right = self.predicted == self.truth
+        return {name: value for name, (value, _) in self._estimates(weights).items()}
+
+    def intervals(self, weights: FloatArray | None = None) -> dict[str, Interval]:
+        """95% intervals over bursts. They say nothing of other emitters or other days."""
+        estimates = self._estimates(weights).items()
+        return {name: wilson(value, count) for name, (value, count) in estimates if value is not None}
+
+    def _estimates(self, given: FloatArray | None) -> dict[str, tuple[float | None, float]]:
+        """Each figure, and the number of trials that it is worth: Kish's effective size, (sum w)^2 / sum w^2."""
+        weights = np.ones(len(self.truth)) if given is None else given
+        unknown, known, every = self.truth == UNKNOWN, self.truth != UNKNOWN, np.ones(len(weights), bool)
+
+        def share(flags: BoolArray, rows: BoolArray) -> tuple[float | None, float]:
+            if not len(chosen := weights[rows]):
+                return None, 0
+            return float(np.average(flags[rows], weights=chosen)), float(chosen.sum() ** 2 / (chosen @ chosen))
+
+        right, named = self.predicted == self.truth, (self.nearest == self.truth) & known
         # A burst with no score ranks as badly as it could.
         scores = np.where(np.isnan(self.scores), np.where(unknown, -np.inf, np.inf), self.scores)
-        named = (self.nearest == self.truth) & ~unknown
-        ranking = auroc(scores, unknown)
+        # An area under a curve varies no more than a share of the smaller side does (Birnbaum and Klose, 1957).
+        fewer = min(share(right, known)[1], share(right, unknown)[1])
+        missed = None
+        if fewer:
+            limit = np.quantile(scores[known], 0.95, method="inverted_cdf", weights=weights[known])
+            missed, _ = share(scores <= limit, unknown)
         return {
-            "known_accuracy": _share(right[~unknown]),
-            "unknown_accuracy": _share(right[unknown]),
-            "average_accuracy": _share(right),
-            "false_unknown_rate": _share(self.predicted[~unknown] == UNKNOWN),
-            "undecided_rate": _share(self.predicted == UNDECIDED),
-            "nearest_accuracy": _share(named[~unknown]),
-            "auroc": ranking,
+            "known_accuracy": share(right, known),
+            "unknown_accuracy": share(right, unknown),
+            "average_accuracy": share(right, every),
+            "false_unknown_rate": share(self.predicted == UNKNOWN, known),
+            "undecided_rate": share(self.predicted == UNDECIDED, every),
+            "nearest_accuracy": share(named, known),
+            "auroc": (auroc(scores, unknown, weights), fewer),
             # The area under correct-classification rate against accepted strangers.
-            "oscr": None if ranking is None else auroc(np.where(named | unknown, scores, np.inf), unknown),
-            "missed_at_5_percent": None
-            if ranking is None
-            else _share(scores[unknown] <= np.quantile(scores[~unknown], 0.95, method="inverted_cdf")),
+            "oscr": (auroc(np.where(named | unknown, scores, np.inf), unknown, weights), fewer),
+            "missed_at_5_percent": (missed, fewer),
         }
-
-    def intervals(self, resamples: int = 300) -> dict[str, tuple[float, float]]:
-        """95% bootstrap intervals over bursts. They say nothing of other emitters or other days."""
-        rng = np.random.default_rng(0)
-        draws = [self.take(rng.integers(0, len(self.truth), len(self.truth))).figures() for _ in range(resamples)]
-        values = {name: [draw[name] for draw in draws if draw[name] is not None] for name in draws[0]}
-        return {name: tuple(np.quantile(np.array(own), [0.025, 0.975]).tolist()) for name, own in values.items() if own}
-
-
-def _share(flags: BoolArray) -> float | None:
-    return float(flags.mean()) if len(flags) else None

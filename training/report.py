@@ -13,6 +13,7 @@ from . import plots
 from .dataset import Dataset
 from .evaluation import Evaluation
 from .metrics import UNKNOWN
+from .verdict import Verdict
 
 SNR_STEP_DB = 3
 MIN_PLOTTED = 8
@@ -48,12 +49,11 @@ def _against_snr(result: Evaluation) -> Figure:
     return plots.curves(series, "SNR (dB)", "Accuracy")
 
 
-def write_report(result: Evaluation, data: Dataset, bundle: Bundle, out: Path) -> None:
+def write_report(result: Evaluation, verdict: Verdict, data: Dataset, bundle: Bundle, out: Path) -> None:
     figures, names = result.figures(), result.gallery.names
-    pictures = {
-        "Confusion matrix": plots.confusion(result.outcomes, names),
-        "Accuracy against SNR": _against_snr(result),
-    }
+    pictures = {"Confusion matrix": plots.confusion(result.outcomes, names)}
+    if np.isfinite(result.snr_db).any():
+        pictures["Accuracy against SNR"] = _against_snr(result)
     if len(result.features) >= MIN_PLOTTED:
         points, truth = result.gallery.project(result.features), result.outcomes.truth[result.scored]
         pictures["Feature space (t-SNE)"] = plots.feature_space(points, truth, names)
@@ -62,7 +62,10 @@ def write_report(result: Evaluation, data: Dataset, bundle: Bundle, out: Path) -
         bundle=bundle.summary(),
         figures=figures,
         titles=TITLES,
-        intervals=result.outcomes.intervals(),
+        verdict=verdict,
+        emitters=result.emitters,
+        balanced=result.balanced,
+        intervals=result.balanced_intervals,
         files=len(set(data.origins)),
         carrier_share=max(0, carrier - 0.5) / (whole - 0.5) if whole > 0.5 else None,
         pictures={title: _embedded(figure) for title, figure in pictures.items()},
