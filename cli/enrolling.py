@@ -23,6 +23,7 @@ def enrol(
     files: opt.Files,
     out: Annotated[Path | None, Option(metavar="BUNDLE", help="Write here, and leave the bundle as it is")] = None,
     replace: Annotated[bool, Option("--replace", help="Replace an emitter of the same name")] = False,
+    add: Annotated[bool, Option("--add", help="Add these bursts to the emitter of that name")] = False,
     band: opt.Limits = None,
     format: opt.Format = None,
     rate: opt.Rate = None,
@@ -37,6 +38,7 @@ def enrol(
     from ..models.classifier import Classifier
     from ..models.overwriting import replace_bundle, require_place_for_bundle
     from ..models.scoring.gallery import checked_name
+    from ..models.tracking.edition import with_enrolled
     from ..signals.dominance import as_neighbour, dominant
     from ..signals.errors import InputError
     from ..signals.formats.names import Hints
@@ -45,11 +47,16 @@ def enrol(
     path, name, hints = locate(bundle), checked_name(name), Hints.typed(format, rate, freq)
     if path != bundle.expanduser() and not out:
         raise InputError("a shipped bundle is not changed in place; give --out")
+    if add and replace:
+        raise InputError("give either --add or --replace")
 
     def load() -> Bundle:
         loaded = Bundle.load(path)
-        if name in loaded.gallery.names and not replace:
-            raise InputError(f"the bundle already has an emitter called {name!r}; give --replace to enrol it afresh")
+        if name in loaded.gallery.names and not (replace or add):
+            advice = "give --add to add these bursts to it, or --replace to enrol it afresh"
+            raise InputError(f"the bundle already has an emitter called {name!r}; {advice}")
+        if add and name not in loaded.gallery.names:
+            raise InputError(f"the bundle has no emitter called {name!r}; leave out --add to enrol it")
         return loaded
 
     model = load()
@@ -69,13 +76,13 @@ def enrol(
         note_set_aside([(file, burst.start, as_neighbour(burst)) for file, burst, _ in compress(found, ~kept)])
         rows = np.array([row for _, _, row in compress(found, kept)])
         if out and not (out.exists() and out.samefile(path)):
-            gallery = model.gallery.with_emitter(name, rows)
+            gallery = with_enrolled(model.gallery, name, rows, add)
             note_replaced(out, replace_bundle(out, dataclasses.replace(model, gallery=gallery), like=path))
         else:
             with locked(path):
                 latest = load()  # another command may have changed it meanwhile
                 if latest.model_version != model.model_version:
                     raise InputError(f"{path} was trained again meanwhile; enrol once more")
-                gallery = latest.gallery.with_emitter(name, rows)
+                gallery = with_enrolled(latest.gallery, name, rows, add)
                 dataclasses.replace(latest, gallery=gallery).save(path)
-        note(f"enrolled {name} from {gallery.counts[-1]} of {len(rows)} bursts")
+        note(f"{'added to' if add else 'enrolled'} {name} from {gallery.counts[-1]} of {len(rows)} bursts")

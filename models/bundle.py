@@ -53,7 +53,7 @@ class Bundle:
             "gallery": self.gallery.version,
             "format": FORMAT,
             "method": self.network["method"],
-            "emitters": self.gallery.names,
+            "emitters": list(dict.fromkeys(self.gallery.names)),
             "threshold": self.gallery.threshold,
             **asdict(self.band),
             "profile": {name: value for name, value in asdict(self.profile).items() if name != "envelope"},

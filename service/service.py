@@ -1,6 +1,7 @@
 """One running service: its pipeline, sources and state. Routes and the cluster's hub call its methods."""
 
 import asyncio
+import contextlib
 import hashlib
 import io
 import logging
@@ -9,14 +10,12 @@ from functools import partial
 from itertools import compress
 from typing import Any
 
-import numpy as np
 from msgspec import json
 
 from ..models.batch import Batch
 from ..models.bundle import Bundle
 from ..models.decisions import Decision, LiveDecision
 from ..models.modulation_results import Modulation
-from ..models.tracking.emitters import Emitter
 from ..models.tracking.group import Group
 from ..models.tracking.receptions import receptions_of
 from ..signals.detection.burst import Burst
@@ -36,10 +35,11 @@ from .runtime.errors import StoreError
 from .runtime.server import Job
 from .settings import Settings
 from .state.activity import Activities
+from .state.corrections import Corrected, Corrections
 from .state.enrolment import Enrolment
 from .state.groups import Groups
 from .state.history import History
-from .state.summaries import Summary, emitter_summaries, group_summary
+from .state.summaries import Summary, edit_summary, emitter_summaries, group_summary
 from .store.database import Store
 from .store.timeline import Timeline
 
@@ -65,6 +65,7 @@ class Service:
         self._store = store = Store(settings.data_folder)
         self._enrolment, self._groups, self._activities = Enrolment(store), Groups(store), Activities(store)
         self._history = History(store, self._enrolment, self._groups, self._activities, self.metrics, self._events)
+        self._corrections = Corrections(store, self._enrolment, self._groups)
         with naming(settings.model_path), settings.model_path.open("rb") as file:
             self._file_digest = hashlib.file_digest(file, "sha256").digest()
         if upload := store.state.upload(self._file_digest):  # it stands until the file changes
@@ -133,6 +134,7 @@ class Service:
             raise
         self.pipeline = pipeline
         self._history.forget_features()
+        self._groups.review(pipeline.gallery)
         for source in self._sources:
             source.use(pipeline.windowing)
         for emitter in self.emitters()["inactive"]:
@@ -160,6 +162,9 @@ class Service:
     def decisions(self, limit: int, before: int | None, since: float | None, **equal: Any) -> list[tuple[int, bytes]]:
         return self._history.page(limit, before, since, **equal)
 
+    def parts_of(self, emitter: str) -> tuple[list[str], list[int]]:
+        return self._history.parts_of(emitter)
+
     def timeline(self) -> Timeline:
         return Timeline(self._store)
 
@@ -186,33 +191,52 @@ class Service:
         return self.pipeline.current_bundle()
 
     def emitters(self) -> dict[str, list[Any]]:
-        lists = emitter_summaries(self._enrolment.listed(), self.pipeline.gallery, self._activities)
+        lists = emitter_summaries(self._enrolment, self.pipeline.gallery, self._activities)
         return {**lists, "enrolled_ids": self._history.enrolled_ids(), "mismatched_ids": self._history.mismatched_ids()}
 
-    async def enrol_bursts(self, name: str, batch: Batch) -> Emitter:
-        """The name goes to the dominant transmitter among the bursts."""
+    @contextlib.asynccontextmanager
+    async def _correcting(self) -> AsyncIterator[Corrections]:
         async with self._editing:
+            yield self._corrections
+            self._groups.review(self.pipeline.gallery)
+
+    async def enrol_bursts(self, name: str, batch: Batch, add: bool = False) -> Corrected:
+        """The name goes to the dominant transmitter among the bursts."""
+        async with self._correcting() as corrections:
             decided = await self.pipeline.decide(batch, counted=False)
             kept = dominant(bursts := list(compress(decided.bursts, decided.scored)))
-            return self._enrolment.enrol(self.pipeline, name, decided.features[kept], list(compress(bursts, kept)))
+            return corrections.enrol_bursts(self.pipeline, name, add, decided.features[kept], [*compress(bursts, kept)])
 
-    async def enrol_group(self, name: str, group_id: int) -> Emitter:
-        async with self._editing:
-            self._groups.require_active(group := self._groups.find(group_id))
-            examples = partial(self._groups.hand_over, group)
-            return self._enrolment.enrol(self.pipeline, name, np.array(group.features), examples)
+    async def enrol_group(self, name: str, group_id: int, merge: bool = False) -> Corrected:
+        async with self._correcting() as corrections:
+            return corrections.enrol_group(self.pipeline, name, merge, self._groups.find(group_id))
 
-    async def rename(self, name: str, new_name: str) -> Emitter:
+    async def merge(self, name: str, into: str) -> Corrected:
         async with self._editing:
-            return self._enrolment.rename(self.pipeline, self._enrolment.find(name), new_name)
+            return self._corrections.merge(self.pipeline, self._enrolment.find(name), self._enrolment.find(into))
 
-    async def remove(self, name: str) -> None:
+    async def rename(self, name: str, new_name: str) -> Corrected:
         async with self._editing:
-            self._enrolment.remove(self.pipeline, self._enrolment.find(name))
+            return self._corrections.rename(self.pipeline, self._enrolment.find(name), new_name)
 
-    async def restore(self, name: str) -> Emitter:
-        async with self._editing:
-            return self._enrolment.restore(self.pipeline, self._enrolment.find(name, removed=True))
+    async def remove(self, name: str) -> Corrected:
+        async with self._correcting() as corrections:
+            return corrections.remove(self.pipeline, self._enrolment.find(name))
+
+    async def restore(self, name: str) -> Corrected:
+        async with self._correcting() as corrections:
+            return corrections.restore(self.pipeline, self._enrolment.find(name, removed=True))
+
+    async def undo(self, edit_id: int) -> Summary:
+        async with self._correcting() as corrections:
+            before = len(self._groups.all())
+            edit = corrections.undo(self.pipeline, edit_id)
+            if len(self._groups.all()) > before:  # a group has returned, perhaps from the time of another model
+                self._history.save(await self._groups.prepare(self.pipeline))
+            return edit_summary(edit_id, edit)
+
+    def edits(self, limit: int) -> list[Summary]:
+        return [edit_summary(key, edit) for key, edit in self._store.edits.latest(limit).items()]
 
     def groups(self) -> list[Summary]:
         """Alerting ones first, then the largest."""
@@ -223,11 +247,11 @@ class Service:
         return self._summary(group := self._groups.find(group_id)), self._groups.examples(group)
 
     def dismiss(self, group_id: int) -> Summary:
-        self._groups.dismiss(group := self._groups.find(group_id))
-        return self._summary(group)
+        edit = self._corrections.dismiss(group := self._groups.find(group_id))
+        return {**self._summary(group), "edit": edit}
 
     def _summary(self, group: Group) -> Summary:
-        return group_summary(group, self._groups.is_active(group), self._enrolment.names)
+        return group_summary(group, self._groups.is_active(group), self._enrolment.known)
 
     def _announce(self, group: Group) -> None:
         if group.state == "alerting" and self._groups.get(group.id):
@@ -242,7 +266,8 @@ class Service:
                 await asyncio.to_thread(self._store.checkpoint)
                 async with self._editing:
                     if drifted := self._history.drifted(self.pipeline.gallery):
-                        self._enrolment.follow(self.pipeline, drifted)
+                        with self._store.transaction():
+                            self._enrolment.change(self.pipeline, [], drifted)
             except StoreError as error:
                 self._history.note_failure(error)
 

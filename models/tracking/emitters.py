@@ -24,8 +24,14 @@ class Emitter(Struct, frozen=True, kw_only=True):
     renamed: bool = False  # by an operator, whose name for it overrules any bundle's
     enrolled: bool = False  # in this service, so it stays whatever the bundle
     removed: bool = False
+    merged_into: str | None = None  # the emitter that it answers as; one that was enrolled only for that has no name
+    group: int | None = None  # that it was enrolled from
     centre_hz: float | None = None
     carrier_offset_hz: float | None = None
+
+    @property
+    def holds_name(self) -> bool:
+        return not (self.removed or self.merged_into)
 
     def placed(self, template: Template, band: Band) -> "Emitter":
         offset_hz = band.rate_hz and float(template.anchor[CARRIER]) * band.rate_hz
@@ -39,11 +45,19 @@ class Emitter(Struct, frozen=True, kw_only=True):
 
 
 def emitters_of(gallery: Gallery, band: Band) -> list[Emitter]:
-    """A bundle's emitters, as a service would know them that had seen nothing else."""
-    return [
-        Emitter(id=key, name=name, bundle_ids=(key,), bundle_names=(name,)).placed(gallery.template(row), band)
-        for row, (key, name) in enumerate(zip(gallery.ids, gallery.names, strict=True))
+    """A bundle's emitters, as a service would know them that had seen nothing else.
+
+    One for each row comes first, and then those that have only the rows that were merged into them.
+    """
+    named = {
+        key: Emitter(id=key, name=name, bundle_ids=(key,), bundle_names=(name,))
+        for key, name in zip(gallery.emitter_ids, gallery.names, strict=True)
+    }
+    rows = [
+        named.pop(key) if key == known else Emitter(id=key, name="", bundle_ids=(key,), merged_into=known)
+        for key, known in zip(gallery.ids, gallery.emitter_ids, strict=True)
     ]
+    return [*(emitter.placed(gallery.template(row), band) for row, emitter in enumerate(rows)), *named.values()]
 
 
 def recognise(offered: list[Emitter], trained: Collection[str], known: Mapping[str, Emitter]) -> list[Emitter]:
@@ -56,7 +70,7 @@ def recognise(offered: list[Emitter], trained: Collection[str], known: Mapping[s
     by_id = {key: emitter for emitter in known.values() for key in (*emitter.bundle_ids, emitter.id)}
     by_name = defaultdict[str, list[Emitter]](list)
     for emitter in known.values():
-        for name in {emitter.name, *emitter.bundle_names}:
+        for name in {emitter.name, *emitter.bundle_names} - {""}:
             by_name[name].append(emitter)
 
     candidates = [(-inf, row, by_id[new.id].id) for row, new in enumerate(offered) if new.id in by_id]
@@ -71,19 +85,23 @@ def recognise(offered: list[Emitter], trained: Collection[str], known: Mapping[s
         if row not in matches and key not in taken:
             matches[row] = known[key]
             taken.add(key)
-    return [_joined(matches[row], new) if row in matches else new for row, new in enumerate(offered)]
+    ids = {offered[row].id: old.id for row, old in matches.items()}
+    return [
+        _joined(matches[row], new)
+        if row in matches
+        else replace(new, merged_into=new.merged_into and ids.get(new.merged_into, new.merged_into))
+        for row, new in enumerate(offered)
+    ]
 
 
 def _joined(old: Emitter, new: Emitter) -> Emitter:
     return replace(
-        new,
-        id=old.id,
-        name=old.name if old.renamed else new.name,
+        old,
+        name=old.name if old.renamed else new.name or old.name,
         bundle_ids=tuple(dict.fromkeys(old.bundle_ids + new.bundle_ids)),
         bundle_names=tuple(dict.fromkeys(old.bundle_names + new.bundle_names)),
-        renamed=old.renamed,
-        enrolled=old.enrolled,
-        removed=old.removed,
+        centre_hz=new.centre_hz,
+        carrier_offset_hz=new.carrier_offset_hz,
     )
 
 
@@ -93,8 +111,8 @@ def with_distinct_names(emitters: list[Emitter]) -> list[Emitter]:
     taken: set[str] = set()
     for emitter in sorted(emitters, key=lambda emitter: not (emitter.renamed or emitter.enrolled)):
         name, number = emitter.name, 1
-        while name in taken and not emitter.removed:
+        while name in taken and emitter.holds_name:
             name = f"{emitter.name} ({(number := number + 1)})"
-        taken |= set() if emitter.removed else {name}
+        taken |= {name} if emitter.holds_name else set()
         distinct[emitter.id] = replace(emitter, name=name)
     return [distinct[emitter.id] for emitter in emitters]

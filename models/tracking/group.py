@@ -22,7 +22,7 @@ _MEANS = {
     "snr_db": 2,
 }  # and their digits
 
-State = Literal["pending", "alerting", "dismissed", "shifted", "background"]
+State = Literal["pending", "alerting", "dismissed", "shifted", "background", "recognised"]
 
 
 @dataclass(eq=False)

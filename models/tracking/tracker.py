@@ -87,6 +87,10 @@ class Tracker:
         self.changed.add(group.id)
         return True
 
+    def add(self, group: Group) -> None:
+        group.turns.clear()
+        self.groups[group.id], self._projected_with, self._rows = group, None, []
+
     def remove(self, group: Group) -> None:
         del self.groups[group.id]
         self.changed.add(group.id)

@@ -75,12 +75,12 @@ def routes(service: Service) -> APIRouter:
         return Json(Modulations(results))
 
     @router.post("/emitters", status_code=201, openapi_extra=bodies.openapi("source"))
-    async def enrol_from_samples(request: Request, name: str) -> Named:
-        """Enrol an emitter from bursts, sent as for `/classify`."""
+    async def enrol_from_samples(request: Request, name: str, add: bool = False) -> Named:
+        """Enrol an emitter from bursts, sent as for `/classify`. With `add`, an existing one gains them."""
         with Allowance() as allowance:
             parts = [batch async for batch in _batches(request, service.bundle().windowing, allowance)]
         if not parts:
             raise InputError("no bursts were found")
-        return Named.of(await service.enrol_bursts(name, Batch.join(parts)))
+        return Named.of(await service.enrol_bursts(name, Batch.join(parts), add))
 
     return router

@@ -3,12 +3,12 @@
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, json
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from ...models.decisions import Decision, LiveDecision
 from ...models.modulation_results import ModulationDecision
-from ...models.tracking.emitters import Emitter
+from ..state.corrections import Corrected
 
 _REFERENCE = "#/components/schemas/{name}"
 
@@ -46,12 +46,21 @@ class Name(BaseModel):
     name: str
 
 
+class GroupName(Name):
+    merge: bool = Field(default=False, description="Add the group to the emitter that has this name or id")
+
+
+class Merge(BaseModel):
+    into: str = Field(description="An emitter's name or id")
+
+
 class Named(Name):
     id: str
+    edit: int = Field(description="For `/edits/{edit}/undo`")
 
     @staticmethod
-    def of(emitter: Emitter) -> "Named":
-        return Named(name=emitter.name, id=emitter.id)
+    def of(corrected: Corrected) -> "Named":
+        return Named(name=corrected.emitter.name, id=corrected.emitter.id, edit=corrected.edit)
 
 
 class Problem(BaseModel):

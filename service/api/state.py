@@ -2,14 +2,16 @@
 
 import asyncio
 import io
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from ...models.bundle import Bundle
 from ..service import Service
+from ..store.edits import KEPT
 from .allowance import Allowance
-from .schemas import Json, Name, Named
+from .schemas import Json, Merge, Name, Named
 
 MAX_BUNDLE_BYTES = 256 << 20
 BINARY = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
@@ -80,13 +82,28 @@ def model_routes(service: Service) -> APIRouter:
         """An emitter may be given by its id instead of its name, here and below."""
         return Named.of(await service.rename(name, new.name))
 
-    @router.delete("/emitters/{name:path}", status_code=204)
-    async def remove(name: str) -> None:
-        await service.remove(name)
+    @router.delete("/emitters/{name:path}")
+    async def remove(name: str) -> Named:
+        return Named.of(await service.remove(name))
 
     @router.post("/emitters/{name:path}/restore")
     async def restore(name: str) -> Named:
         """Take back a removal."""
         return Named.of(await service.restore(name))
+
+    @router.post("/emitters/{name:path}/merge")
+    async def merge(name: str, merge: Merge) -> Named:
+        """Make two emitters one, which keeps the templates and the history of both."""
+        return Named.of(await service.merge(name, merge.into))
+
+    @router.get("/edits")
+    async def edits(limit: Annotated[int, Query(ge=1, le=KEPT)] = 100) -> Json:
+        """The latest corrections, newest first."""
+        return Json({"edits": service.edits(limit)})
+
+    @router.post("/edits/{edit}/undo")
+    async def undo(edit: Annotated[int, Path(ge=0, lt=2**63)]) -> Json:
+        """Take a correction back."""
+        return Json(await service.undo(edit))
 
     return router

@@ -11,7 +11,7 @@ from ...signals.arrays import decibels, power
 from ...signals.formats.sigmf_writer import sigmf_archive
 from ..runtime.errors import NotFoundError
 from ..service import Service
-from .schemas import Json, Name, Named
+from .schemas import GroupName, Json, Named
 from .state import BINARY, download
 
 PREVIEW_POINTS = 256
@@ -55,9 +55,9 @@ def routes(service: Service) -> APIRouter:
         return download(sigmf_archive(name, bursts), f"{name}.sigmf")
 
     @router.post("/unknowns/{group_id}/enrol")
-    async def enrol(group_id: Id, new: Name) -> Named:
-        """Name a group. Its emitter is known from the next burst on."""
-        return Named.of(await service.enrol_group(new.name, group_id))
+    async def enrol(group_id: Id, new: GroupName) -> Named:
+        """Name a group, or merge it into an emitter. Its emitter is known from the next burst on."""
+        return Named.of(await service.enrol_group(new.name, group_id, new.merge))
 
     @router.post("/unknowns/{group_id}/dismiss")
     async def dismiss(group_id: Id) -> Json:

@@ -1,22 +1,16 @@
-"""The service's own emitters: what operators have enrolled, renamed and removed, and carrying that to a new model."""
+"""The service's own emitters, with operators' edits, and carrying them to a new model."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
-from msgspec.structs import replace
-
-from ...models.scoring.gallery import Template, checked_name, new_id
+from ...models.scoring.gallery import Template, checked_name
 from ...models.tracking.edition import Edition
 from ...models.tracking.emitters import Emitter, emitters_of, recognise, with_distinct_names
-from ...signals.arrays import Float32Array
-from ...signals.detection.burst import Burst
 from ...signals.errors import InputError
 from ..pipeline import Pipeline
 from ..runtime.errors import ConflictError, NotFoundError
 from ..store.database import Store
 from ..store.examples import of_emitter
-
-EXAMPLES = 32  # of an enrolled emitter
 
 
 class Enrolment:
@@ -28,18 +22,28 @@ class Enrolment:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._edition = Edition(store.state.emitters(), [], {}, int(store.state.number("gallery_version")))
-        self.names = {key: emitter.name for key, emitter in self._edition.emitters.items()}
+        self.known = _known(self._edition)  # for every id, the emitter that answers for it
         self.renamed_at = int(store.state.number("renamed_at"))  # no later decision holds an outdated name
         self.rows_by_name: dict[str, int] = {}  # in the gallery, by any name that an emitter has or was trained under
 
     def listed(self) -> list[Emitter]:
-        return self._edition.listed()
+        """As users know them, so without those that were merged into others."""
+        return [emitter for emitter in self._edition.listed() if not emitter.merged_into]
+
+    def get(self, emitter_id: str) -> Emitter:
+        return self._edition.emitters[emitter_id]
+
+    def members(self, emitter_id: str) -> list[Emitter]:
+        """An emitter, and all that stand merged into it."""
+        everyone = self._edition.emitters.values()
+        return [each for each in everyone if self.known[each.id].id == emitter_id and (each.name or not each.removed)]
 
     def id_of(self, name: str) -> str:
         """Of the emitter that has this name, or else last had it. Anything else is taken to be an id already."""
         present = [emitter for emitter in self.listed() if not emitter.removed]
         everyone = [*present, *reversed(self._edition.emitters.values())]
-        return next((emitter.id for emitter in everyone if emitter.name == name), name)
+        key = next((emitter.id for emitter in everyone if emitter.name == name), name)
+        return self.known[key].id if key in self.known else key
 
     def find(self, name: str, removed: bool = False) -> Emitter:
         """By its name or its id."""
@@ -49,55 +53,25 @@ class Enrolment:
                 return emitter
         raise NotFoundError(f"there is no such {'removed ' * removed}emitter")
 
-    def _require_free(self, name: str) -> str:
+    def require_free(self, name: str) -> str:
         name = checked_name(name)
         if any(emitter.name == name and not emitter.removed for emitter in self.listed()):
             raise ConflictError(f"there is already an emitter called {name!r}")
         return name
 
-    def enrol(
-        self, pipeline: Pipeline, name: str, features: Float32Array, examples: Sequence[Burst] | Callable[[str], None]
-    ) -> Emitter:
-        """`examples` are the bursts, or a step that gives stored ones to their new owner."""
-        emitter = Emitter(id=new_id(), name=self._require_free(name), enrolled=True)
-        template, owner = pipeline.gallery.fit_template(features), of_emitter(emitter.id)
-        with self._store.transaction():
-            if callable(examples):
-                examples(owner)
-            else:
-                for burst in examples[-EXAMPLES:]:
-                    self._store.examples.add(owner, burst, EXAMPLES)
-            placed = emitter.placed(template, pipeline.windowing.band)
-            self._save(pipeline, self._edition.changed([placed], {emitter.id: template}))
-        return emitter
-
-    def rename(self, pipeline: Pipeline, emitter: Emitter, name: str) -> Emitter:
-        return self._edit(pipeline, replace(emitter, name=self._require_free(name), renamed=True))
-
-    def remove(self, pipeline: Pipeline, emitter: Emitter) -> None:
-        self._edit(pipeline, replace(emitter, removed=True))
-
-    def restore(self, pipeline: Pipeline, emitter: Emitter) -> Emitter:
-        self._require_free(emitter.name)
-        return self._edit(pipeline, replace(emitter, removed=False))
-
-    def _edit(self, pipeline: Pipeline, emitter: Emitter) -> Emitter:
-        with self._store.transaction():
-            self._save(pipeline, self._edition.changed([emitter]))
-        return emitter
-
-    def follow(self, pipeline: Pipeline, drifted: Mapping[str, Template]) -> None:
-        with self._store.transaction():
-            self._save(pipeline, self._edition.changed(templates=drifted))
+    def change(self, pipeline: Pipeline, emitters: Iterable[Emitter], templates: Mapping[str, Template] = {}) -> None:
+        """Call inside a transaction."""
+        self._save(pipeline, self._edition.changed(emitters, templates))
 
     async def prepare(self, pipeline: Pipeline) -> Callable[[], None]:
         """Find the emitters in a new pipeline. Returns the step that moves to it, inside a transaction."""
         bundle, old = pipeline.bundle, self._edition
         offered = recognise(emitters_of(bundle.gallery, bundle.band), bundle.training["bursts"], old.emitters)
         templates = self._store.state.templates(bundle.windowing.key)
-        edition = old._replace(rows=[emitter.id for emitter in offered], templates=templates).changed(offered)
+        rows = [emitter.id for emitter in offered[: len(bundle.gallery.ids)]]
+        edition = old._replace(rows=rows, templates=templates).changed(offered)
         edition = edition.changed(with_distinct_names(edition.listed()))
-        for emitter in edition.listed()[len(offered) :]:
+        for emitter in edition.listed()[len(rows) :]:
             if emitter.id not in templates and (examples := self._store.examples.latest(of_emitter(emitter.id))):
                 features = await pipeline.features_of(examples)
                 with contextlib.suppress(InputError):  # none is usable
@@ -112,7 +86,8 @@ class Enrolment:
         emitters = [emitter for key, emitter in edition.emitters.items() if emitter != old.emitters.get(key)]
         templates = {key: template for key, template in edition.templates.items() if template is not stored.get(key)}
         version = max(old.version + bool(emitters or templates), pipeline.bundle.gallery.version)
-        renamed = any(emitter.name != self.names.get(emitter.id, emitter.name) for emitter in emitters)
+        known = _known(edition)
+        renamed = any((was.id, was.name) != (known[key].id, known[key].name) for key, was in self.known.items())
         renamed_at = self._store.decisions.last_id() if renamed else self.renamed_at
         if version != old.version:
             state.save_emitters(emitters)
@@ -123,8 +98,13 @@ class Enrolment:
 
         def saved() -> None:
             self._edition, self.renamed_at, pipeline.gallery = edition, renamed_at, gallery
-            self.names = {key: emitter.name for key, emitter in edition.emitters.items()}
+            self.known = known
             former = {name: row for row, key in enumerate(gallery.ids) for name in edition.emitters[key].bundle_names}
-            self.rows_by_name = former | {name: row for row, name in enumerate(gallery.names)}
+            self.rows_by_name = {name: row for row, name in enumerate(gallery.names)} | former
+            self.rows_by_name |= {known[key].name: row for row, key in enumerate(gallery.ids) if known[key].id == key}
 
         self._store.after_commit(saved)
+
+
+def _known(edition: Edition) -> dict[str, Emitter]:
+    return {key: edition.answering_for(emitter) for key, emitter in edition.emitters.items()}

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ...models.decisions import LiveDecision
 from ...models.scoring.gallery import CARRIER, Gallery
 from ...models.tracking.descriptions import most_alike
-from ...models.tracking.group import EVIDENCE, KEPT_FEATURES, Group
+from ...models.tracking.group import EVIDENCE, KEPT_FEATURES, Group, State
 from ...models.tracking.receptions import Reception
 from ...models.tracking.tracker import MAX_ESTABLISHED, MAX_PENDING, MIN_BURSTS, Tracker
 from ...signals.arrays import Float32Array
@@ -31,14 +33,16 @@ class Groups:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._tracker = Tracker(next_id=int(store.state.number("next_group", 1)))
-        self._unmeasured = {group.id: group for group in store.state.groups()}
+        enrolled = {emitter.group for emitter in store.state.emitters().values()}
+        self._unmeasured = {group.id: group for group in store.state.groups() if group.id not in enrolled}
+        self._recognised: dict[int, Group] = {}  # these gather no more bursts, so only a new gallery can revive them
         self._unsaved_examples: list[tuple[int, Burst]] = []
 
     def all(self) -> list[Group]:
-        return [*self._unmeasured.values(), *self._tracker.groups.values()]
+        return [*self._unmeasured.values(), *self._recognised.values(), *self._tracker.groups.values()]
 
     def get(self, group_id: int) -> Group | None:
-        return self._tracker.groups.get(group_id) or self._unmeasured.get(group_id)
+        return self._tracker.groups.get(group_id) or self._unmeasured.get(group_id) or self._recognised.get(group_id)
 
     def find(self, group_id: int) -> Group:
         if not (group := self.get(group_id)):
@@ -46,7 +50,7 @@ class Groups:
         return group
 
     def is_active(self, group: Group) -> bool:
-        return group.id in self._tracker.groups
+        return group.id not in self._unmeasured
 
     def examples(self, group: Group, most: int = -1) -> list[Burst]:
         return self._store.examples.latest(of_group(group.id), most)
@@ -127,10 +131,27 @@ class Groups:
         self._store.state.delete_group(group_id)
         self._store.examples.delete(of_group(group_id))
 
-    def dismiss(self, group: Group) -> None:
-        with self._store.transaction():
-            self._store.state.save_group(replace(group, state="dismissed"))
-        group.state = "dismissed"
+    def set_state(self, group: Group, state: State) -> None:
+        """Call inside a transaction."""
+        self._store.state.save_group(replace(group, state=state))
+        self._store.after_commit(lambda: setattr(group, "state", state))
+
+    def review(self, gallery: Gallery) -> None:
+        """End the alerts of the groups that this gallery recognises, and revive those that it no longer does."""
+        alerting = [group for group in self._tracker.groups.values() if group.state == "alerting" and group.features]
+        for group in [*alerting, *self._recognised.values()]:
+            nearest, scores, weak = gallery.judge(np.array(group.features)[-EVIDENCE:])
+            recognised = np.mean((scores <= gallery.threshold) & ~weak) > 0.5
+            if recognised == (group.state == "recognised"):
+                continue
+            if recognised:
+                self._tracker.remove(group)
+                self._recognised[group.id] = group
+            else:
+                self._tracker.add(self._recognised.pop(group.id))
+            group.state = "recognised" if recognised else "alerting"
+            group.nearest_id = [*gallery.emitter_ids, None][nearest[scores.argmin()]]
+            self.note_changed(group)
 
     def require_active(self, group: Group) -> None:
         if not self.is_active(group):
@@ -142,8 +163,20 @@ class Groups:
         """End a group, and leave its examples to an emitter. Call inside a transaction."""
         self.save()
         self._store.examples.move(of_group(group.id), owner)
-        self._delete(group.id)
-        self._store.after_commit(lambda: self._tracker.remove(group))
+        self._store.state.save_group(group)
+
+        def ended() -> None:
+            if not self._recognised.pop(group.id, None):
+                self._tracker.remove(group)
+                self._tracker.changed.discard(group.id)
+
+        self._store.after_commit(ended)
+
+    def take_back(self, group_id: int, owner: str) -> None:
+        """Undo `hand_over`, inside a transaction. The group is tracked again after the next `prepare`."""
+        self._store.examples.move(owner, of_group(group_id))
+        (group,) = self._store.state.groups(group_id)
+        self._store.after_commit(lambda: self._unmeasured.update({group_id: group}))
 
     async def prepare(self, pipeline: Pipeline) -> Callable[[], None]:
         """Measure the groups for another model. Returns the step that moves to it, inside a transaction, at once."""
@@ -172,7 +205,9 @@ class Groups:
             for group in (groups := self.all()):
                 group.turns.clear()
                 vars(group).update(measured.get(group.id, {}))
-            self._tracker = Tracker([group for group in groups if group.model == model], self._tracker.next_id, model)
+            self._recognised = {g.id: g for g in groups if g.model == model and g.state == "recognised"}
+            tracked = [group for group in groups if group.model == model and group.state != "recognised"]
+            self._tracker = Tracker(tracked, self._tracker.next_id, model)
             self._unmeasured = {g.id: g for g in groups if g.model != model and (g.state != "pending" or not g.model)}
 
         return move

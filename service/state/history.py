@@ -1,9 +1,11 @@
 """What becomes of a live decision: it is numbered, tracked, announced and stored."""
 
+import heapq
 import logging
 import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 from msgspec import json
@@ -102,11 +104,21 @@ class History:
         self, limit: int, before: int | None, since: float | None, emitter: str | None, **equal: Any
     ) -> list[tuple[int, bytes]]:
         """Ids and JSON of decisions, newest first, with their emitters' present names."""
-        emitter_id = emitter and self._enrolment.id_of(emitter)
+        filters = [equal]
+        if emitter:
+            emitter_ids, group_ids = self.parts_of(emitter)
+            filters = [equal | {"emitter": key} for key in emitter_ids]
+            filters += [equal | {"group": key} for key in group_ids if equal.get("group") in (None, key)]
+        pages = [self._store.decisions.page(limit, before, since, **each) for each in filters]
         return [
             (key, text if key > self._enrolment.renamed_at else json.encode(self._relabel(RECORD.decode(text))))
-            for key, text in self._store.decisions.page(limit, before, since, emitter=emitter_id, **equal)
+            for key, text in islice(heapq.merge(*pages, reverse=True), limit)
         ]
+
+    def parts_of(self, name: str) -> tuple[list[str], list[int]]:
+        """The ids of the emitters and of the former groups under which one emitter's decisions are stored."""
+        members = self._enrolment.members(emitter_id := self._enrolment.id_of(name))
+        return [each.id for each in members] or [emitter_id], [each.group for each in members if each.group is not None]
 
     def forget_features(self) -> None:
         """Drop what was measured with the last model."""
@@ -131,8 +143,9 @@ class History:
         return self._identities.mismatched(self._activities.uptime())
 
     def _relabel(self, decision: LiveDecision) -> LiveDecision:
-        if name := self._enrolment.names.get(decision.nearest_id or ""):
-            decision.nearest, decision.emitter = name, decision.emitter and name
+        if (known := self._enrolment.known.get(decision.nearest_id or "")) and known.name:
+            decision.nearest, decision.emitter = known.name, decision.emitter and known.name
+            decision.nearest_id, decision.emitter_id = known.id, decision.emitter_id and known.id
         return decision
 
     def _track(self, gallery: Gallery, reception: Reception, seen: float, uptime: float) -> None:
@@ -142,10 +155,13 @@ class History:
                 self._check_identity(gallery, decision, decision.claimed_id, features, uptime)
         elif decision.emitter_id:
             if not first:
-                self._groups.note_known(decision.emitter_id)
+                row_id = decision.emitter_id
+                if features is not None and row_id in gallery.merged_into.values():  # each template drifts by itself
+                    row_id = gallery.ids[gallery.judge(features[None]).nearest[0]]
+                self._groups.note_known(row_id)
                 self._activities.note(decision.emitter_id, seen, uptime)
                 if features is not None:  # which it lacks if a replaced model decided it
-                    self._follower.observe(decision.emitter_id, features, uptime)
+                    self._follower.observe(row_id, features, uptime)
         elif not (first and features is not None and self._groups.note_copy(gallery, features, decision, first)):
             group = self._groups.note_unknown(gallery, reception, seen, self._baseline.covers(decision, uptime))
             self._shifted_at = uptime if group.state == "shifted" else self._shifted_at
@@ -160,7 +176,7 @@ class History:
         if mismatch is None:
             decision.decision, decision.reason = "undecided", "its id is still being enrolled"
             return
-        decision.nearest, decision.nearest_id = claimed_id, claimed_id if row is None else gallery.ids[row]
+        decision.nearest, decision.nearest_id = claimed_id, claimed_id if row is None else gallery.emitter_ids[row]
         decision.decision, decision.mismatch = "unknown" if mismatch else "known", mismatch
         if not mismatch:
             decision.emitter, decision.emitter_id = decision.nearest, decision.nearest_id

@@ -1,6 +1,7 @@
 """Emitters and groups as users see them."""
 
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,36 +9,51 @@ from ...models.scoring.gallery import Gallery
 from ...models.tracking.drift import drift_of
 from ...models.tracking.emitters import Emitter
 from ...models.tracking.group import Group
+from ..store.edits import Edit
 from .activity import Activities
+from .enrolment import Enrolment
 from .history import utc
 
 Summary = dict[str, Any]
 
 
-def group_summary(group: Group, active: bool, names: Mapping[str, str]) -> Summary:
+def group_summary(group: Group, active: bool, known: Mapping[str, Emitter]) -> Summary:
+    nearest = known.get(group.nearest_id or "")
     return {
         **{name: fact for name, fact in group.facts().items() if name != "model"},
         "first_seen": utc(group.first_seen),
         "last_seen": utc(group.last_seen),
-        "nearest": names.get(group.nearest_id or ""),
+        "nearest": (nearest and nearest.name) or None,
+        "nearest_id": nearest.id if nearest else group.nearest_id,
         "alerting": group.state == "alerting",
         "active": active,
     }
 
 
-def emitter_summaries(listed: list[Emitter], gallery: Gallery, activities: Activities) -> dict[str, list[Summary]]:
+def edit_summary(edit_id: int, edit: Edit) -> Summary:
+    facts = {"action": edit.action, "description": edit.description, "undone": edit.undone}
+    return {"edit": edit_id, "time": utc(edit.time), **facts}
+
+
+def emitter_summaries(enrolment: Enrolment, gallery: Gallery, activities: Activities) -> dict[str, list[Summary]]:
     """Those in the gallery, the enrolled ones that do not fit its model, and the removed ones."""
-    rows, drifts = {key: row for row, key in enumerate(gallery.ids)}, drift_of(gallery).round(3).tolist()
+    templates, heard = defaultdict(list), defaultdict(list)
+    for key, *facts in zip(gallery.emitter_ids, gallery.counts.tolist(), drift_of(gallery).tolist(), strict=True):
+        templates[key].append(facts)
+    for key, known in enrolment.known.items():
+        heard[known.id] += filter(None, [activities.of(key)])
     uptime, now = activities.uptime(), time.time()
     lists: dict[str, list[Summary]] = {"emitters": [], "inactive": [], "removed": []}
-    for emitter in listed:
-        activity = activities.of(emitter.id)
-        summary: Summary = {"id": emitter.id, "name": emitter.name, "bursts": activity.bursts if activity else 0}
-        summary["last_seen"] = activity and utc(min(activity.last_seen, now))
-        if (row := rows.get(emitter.id)) is not None:
-            silent = bool(activity and activity.silent(uptime))
-            summary |= {"enrolled_bursts": int(gallery.counts[row]), "silent": silent, "drift": drifts[row]}
+    for emitter in enrolment.listed():
+        latest = max(heard[emitter.id], key=lambda activity: activity.last_seen, default=None)
+        summary: Summary = {"id": emitter.id, "name": emitter.name}
+        summary["bursts"] = sum(activity.bursts for activity in heard[emitter.id])
+        summary["last_seen"] = latest and utc(min(latest.last_seen, now))
+        if rows := templates[emitter.id]:
+            counts, drifts = zip(*rows, strict=True)
+            summary |= {"enrolled_bursts": sum(counts), "templates": len(rows), "drift": round(max(drifts), 3)}
+            summary["silent"] = bool(latest and latest.silent(uptime))
         elif not emitter.removed:
             summary["reason"] = "its saved bursts do not fit this model; it returns with one that they fit"
-        lists["removed" if emitter.removed else "inactive" if row is None else "emitters"].append(summary)
+        lists["removed" if emitter.removed else "emitters" if rows else "inactive"].append(summary)
     return lists

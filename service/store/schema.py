@@ -6,6 +6,7 @@ EMITTER_TABLES = """
 CREATE TABLE emitters (id TEXT PRIMARY KEY, facts BLOB NOT NULL);
 CREATE TABLE templates (model TEXT, emitter TEXT, template BLOB NOT NULL, PRIMARY KEY (model, emitter));
 CREATE TABLE activity (emitter TEXT PRIMARY KEY, last_seen REAL, heard_at REAL, bursts INTEGER, longest_pause_s REAL);
+CREATE TABLE edits (id INTEGER PRIMARY KEY, facts BLOB NOT NULL);
 CREATE TABLE uploads (file BLOB PRIMARY KEY, bundle BLOB NOT NULL); -- by the digest of the file that it replaces
 """
 TABLES = f"""{EMITTER_TABLES}

@@ -57,9 +57,10 @@ class StateTables:
         rows = [(key, *vars(facts).values()) for key, facts in activity.items()]
         self._db.each("INSERT OR REPLACE INTO activity VALUES (?, ?, ?, ?, ?)", rows)
 
-    def groups(self) -> list[Group]:
-        groups = []
-        for facts, rows, features in self._db.rows("SELECT facts, rows, features FROM groups"):
+    def groups(self, only: int | None = None) -> list[Group]:
+        """Enrolled ones too: they stay as they were, so that an undo can bring them back."""
+        groups, query = [], "SELECT facts, rows, features FROM groups WHERE ?1 IS NULL OR id = ?1"
+        for facts, rows, features in self._db.rows(query, only):
             groups.append(Group(**json.decode(facts)))
             groups[-1].features.extend(np.frombuffer(features, np.float32).reshape(rows, -1) if rows else [])
         return groups

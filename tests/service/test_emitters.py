@@ -3,12 +3,12 @@
 import resource
 import sqlite3
 import stat
-import statistics
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import soxr
+from emitter_helpers import DEMO, enrol, names, put, rename, sender_called
 from helpers import refusal, run, sensors, until, verdicts
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,32 +19,6 @@ from emitterwatch.service.store import examples
 from emitterwatch.service.store.database import FILE, Store
 from emitterwatch.signals.detection.burst import Burst
 from emitterwatch.signals.tuner import Band
-
-DEMO = Bundle.load(locate("demo"))
-
-
-def names(service, which="emitters"):
-    return [emitter["name"] for emitter in service.get("/emitters")[which]]
-
-
-def sender_called(service, sender, air=None):
-    """The name that three quarters of its bursts get, with no other name given."""
-    found = [each["emitter"] for each in service.classify(sensors([sender] * 30, seed=9) if air is None else air)]
-    name = statistics.mode(found)
-    assert (found.count(name) >= 0.75 * len(found), set(found) <= {name, None}) == (True, True), found
-    return name
-
-
-def rename(service, name, new_name):
-    return service.http.patch(f"/emitters/{name}", json={"name": new_name}).raise_for_status().json()
-
-
-def enrol(service, name, sender):
-    service.http.post(f"/emitters?name={name}", content=sensors([sender] * 12).tobytes()).raise_for_status()
-
-
-def put(service, content):
-    return service.http.put("/model", content=content).raise_for_status().json()
 
 
 def limit_disk(service, size=resource.RLIM_INFINITY):
