@@ -26,10 +26,10 @@ class EditTable:
         self._db = db
 
     def save(self, edit: Edit, edit_id: int | None = None) -> int:
-        edit_id = edit_id or self._db.one("SELECT coalesce(max(id), 0) + 1 FROM edits") or 1
-        self._db.rows("INSERT OR REPLACE INTO edits VALUES (?, ?)", edit_id, json.encode(edit))
-        self._db.rows("DELETE FROM edits WHERE id <= ?", edit_id - KEPT)
-        return edit_id
+        key: int = edit_id or (self._db.one("SELECT max(id) FROM edits") or 0) + 1
+        self._db.rows("INSERT OR REPLACE INTO edits VALUES (?, ?)", key, json.encode(edit))
+        self._db.rows("DELETE FROM edits WHERE id <= ?", key - KEPT)
+        return key
 
     def get(self, edit_id: int) -> Edit | None:
         facts = self._db.one("SELECT facts FROM edits WHERE id = ?", edit_id)
