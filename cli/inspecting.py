@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from . import options as opt
-from .output import note, print_records
+from .output import STDIN, note, print_records
 from .reading import each_file, passing_over
 
 if TYPE_CHECKING:
     from ..signals.finding import Detection
+    from ..signals.formats.names import Hints
     from ..signals.formats.recording import CutBursts, Recording
 
 BURST_COLUMNS = ("file", "start", "length", "snr_db", "carrier_offset_hz")
@@ -32,6 +33,30 @@ def require_place_for_plot(path: Path) -> None:
     require_replaceable(path, "picture", _PICTURE)
 
 
+def _require_files(files: list[Path], option: str) -> None:
+    from ..signals.errors import InputError
+
+    if Path(STDIN) in files:
+        raise InputError(f"{option} needs files; save standard input to one first")
+
+
+def _annotator(
+    files: list[Path], hints: "Hints", decided: bool, band: str | None
+) -> Callable[[Path, list["Detection"]], None]:
+    from msgspec.structs import asdict
+
+    from ..signals.formats.annotating import annotate
+    from ..signals.formats.problems import naming
+
+    _require_files(files, "--annotate")
+
+    def write(path: Path, found: list["Detection"]) -> None:
+        with naming("it was read, but cannot be annotated"):
+            annotate(path, hints, list(map(asdict, found)), decided, opt.limits(band))
+
+    return write
+
+
 def detect(
     files: opt.Files,
     profile: opt.Profile = opt.ProfileChoice.generic,
@@ -41,6 +66,8 @@ def detect(
     rate: opt.Rate = None,
     freq: opt.Freq = None,
     as_json: opt.AsJson = False,
+    as_csv: opt.AsCsv = False,
+    annotate: opt.Annotate = False,
 ) -> None:
     """List the bursts in recordings."""
     from ..signals.finding import describe, find_bursts
@@ -50,14 +77,16 @@ def detect(
 
     hints, adsb = Hints.typed(format, rate, freq), profile == "adsb"
     watch = Watch(adsb=adsb, limits_hz=opt.limits(band))
+    after = _annotator(files, hints, False, band) if annotate else None
 
     def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator["Detection"]:
         for bursts in find_bursts(content, watch, advance):
             yield from (describe(burst) for burst in bursts)
 
     with passing_over() as problems:
-        records: Iterable[dict[str, Any]] = with_file(each_file(files, hints, read, problems, watch))
+        records: Iterable[dict[str, Any]] = with_file(each_file(files, hints, read, problems, watch, after))
         if plot:
+            _require_files(files, "--plot")
             require_place_for_plot(plot)
             from ..training.plots import plot_detections
 
@@ -78,6 +107,8 @@ def classify(
     rate: opt.Rate = None,
     freq: opt.Freq = None,
     as_json: opt.AsJson = False,
+    as_csv: opt.AsCsv = False,
+    annotate: opt.Annotate = False,
 ) -> None:
     """Say which known emitter sent each burst, or that it is unknown."""
     from ..models.bundle import Bundle, locate
@@ -86,11 +117,12 @@ def classify(
 
     hints = Hints.typed(format, rate, freq)
     classifier = Classifier(Bundle.load(locate(bundle)), device.value, opt.limits(band))
+    after = _annotator(files, hints, True, band) if annotate else None
 
     def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator["Detection"]:
         return classifier.classify(content, advance)
 
     with passing_over() as problems:
-        records = with_file(each_file(files, hints, read, problems, classifier.windowing.watch))
+        records = with_file(each_file(files, hints, read, problems, classifier.windowing.watch, after))
         if not print_records(records, (*BURST_COLUMNS, "decision", "nearest", "outlier_score", "reason"), as_json):
             note("no bursts were found")

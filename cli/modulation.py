@@ -26,6 +26,7 @@ def modulation(
     rate: opt.Rate = None,
     freq: opt.Freq = None,
     as_json: opt.AsJson = False,
+    as_csv: opt.AsCsv = False,
 ) -> None:
     """Say each burst's modulation, symbol rate and carrier."""
     from ..models.modulation import ModulationModel

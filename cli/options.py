@@ -21,7 +21,10 @@ class ProfileChoice(StrEnum):
 
 
 BundlePath = Annotated[Path, Argument(metavar="BUNDLE", help="A trained bundle, or `demo` or `adsb` for a shipped one")]
-Files = Annotated[list[Path], Argument(metavar="FILE...", help="Recordings, or .npy files of bursts already cut")]
+Files = Annotated[
+    list[Path],
+    Argument(metavar="FILE...", help="Recordings, .npy files of bursts already cut, or - for standard input"),
+]
 Data = Annotated[Path, Argument(metavar="DATA", help="A folder with a subfolder per emitter, SigMF, or a public set")]
 Format = Annotated[str | None, Option("--format", help="cu8, cs8, cs16 or cf32, if the file does not say")]
 Rate = Annotated[str | None, Option(help="Sample rate, such as 250k, if the file does not say")]
@@ -31,13 +34,16 @@ Limits = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="One JSON object per line", is_eager=True)]
 AsCsv = Annotated[bool, Option("--csv", help="CSV with a heading, safe to open in a spreadsheet", callback=choose_csv)]
+Annotate = Annotated[bool, Option("--annotate", help="Also write them into each file's SigMF metadata")]
 Seed = Annotated[int, Option(min=0, max=2**32)]
 Device = Annotated[DeviceChoice, Option(case_sensitive=False)]
 Profile = Annotated[ProfileChoice, Option(case_sensitive=False)]
 Emitters = Annotated[str, Option(help="Only these, as A,B", show_default=False)]
 Receivers = Annotated[str, Option(help="Only these, as A,B", show_default=False)]
 Days = Annotated[str, Option(help="Only these, as A,B", show_default=False)]
-SOURCE_HELP = "soapy://?driver=rtlsdr, zmq+tcp://HOST:PORT, rtltcp://HOST:PORT, file:PATH or sim:"
+SOURCE_HELP = (
+    "soapy://?driver=rtlsdr, zmq+tcp://HOST:PORT, rtltcp://HOST:PORT, file:PATH, sim:, or - for standard input."
+)
 Sources = Annotated[list[str] | None, Option(metavar="URL", help=f"{SOURCE_HELP} May be repeated.")]
 Ids = Annotated[str | None, Option(metavar="DECODER", help="Read each burst's id and data with `rtl_433`")]
 Nats = Annotated[str | None, Option(metavar="URL", help="The broker, as nats://HOST:PORT or tls://HOST:PORT")]

@@ -2,15 +2,19 @@
 
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, Self
 
 import typer
 
+STDIN = "-"
+STREAMED_WIDTH = 10
 WIDTH_ROWS = 200  # a table's columns are sized on its first rows, so that a long one can stream
 REDRAW_S = 0.2
 LOG_S = 2.0
+
+Record = Mapping[str, Any]
 
 _as_csv = False
 
@@ -31,33 +35,50 @@ def choose_csv(context: typer.Context, chosen: bool) -> bool:
     return chosen
 
 
-def print_records(records: Iterable[Mapping[str, Any]], columns: Sequence[str], as_json: bool) -> int:
+def print_records(records: Iterable[Record], columns: Sequence[str], as_json: bool) -> int:
     """A table of `columns`, or every field as JSON or CSV. Returns how many records there were."""
+    from msgspec import json, to_builtins
+
+    count = 0
+
+    def counted() -> Iterator[Record]:
+        nonlocal count
+        for record in records:
+            count += 1
+            yield record
+            if _is_streamed(record):  # it has been printed, and the next may be long in coming
+                sys.stdout.flush()
+
     if as_json:
-        from msgspec import json
-
-        return _write(json.encode(record) + b"\n" for record in records)
-    if _as_csv:
-        from msgspec import to_builtins
-
+        sys.stdout.buffer.writelines(json.encode(record) + b"\n" for record in counted())
+    elif _as_csv:
         from ..signals.formats.tables import csv_lines
 
-        return max(0, _write(line.encode() for line in csv_lines(map(to_builtins, records))) - 1)
-    count, rows = 0, ([_cell(record.get(column)) for column in columns] for record in records)
-    if first := list(islice(rows, WIDTH_ROWS)):
-        widths = [max(map(len, column)) for column in zip(columns, *first, strict=True)]
-        for count, row in enumerate(chain([columns], first, rows)):  # noqa: B007
-            print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        sys.stdout.buffer.writelines(map(str.encode, csv_lines(map(to_builtins, counted()))))
+        if not count:
+            sys.stdout.buffer.writelines(map(str.encode, csv_lines([], columns)))
+    else:
+        sys.stdout.writelines(_table(counted(), columns))
     sys.stdout.flush()
     return count
 
 
-def _write(lines: Iterable[bytes]) -> int:
-    count = 0
-    for count, line in enumerate(lines, 1):  # noqa: B007
-        sys.stdout.buffer.write(line)
-    sys.stdout.buffer.flush()
-    return count
+def _is_streamed(record: Record) -> bool:
+    return record.get("file") == STDIN
+
+
+def _table(records: Iterator[Record], columns: Sequence[str]) -> Iterator[str]:
+    def cells(record: Record) -> list[str]:
+        return [_cell(record.get(column)) for column in columns]
+
+    first, least = [columns], 0
+    for record in records:
+        first.append(cells(record))
+        if (least := STREAMED_WIDTH * _is_streamed(record)) or len(first) > WIDTH_ROWS:
+            break
+    widths = [max(least, *map(len, column)) for column in zip(*first, strict=True)]
+    for row in chain(first, map(cells, records)) if len(first) > 1 else ():
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() + "\n"
 
 
 def note(text: str) -> None:
@@ -85,8 +106,8 @@ class Progress:
 
     def update(self, label: str, done: int, total: int) -> None:
         self._done = done
-        if time.monotonic() >= self._show_at:
-            share = min(1.0, done / max(total, 1))
+        if total and time.monotonic() >= self._show_at:  # a stream has no total
+            share = min(1.0, done / total)
             line = f"{_cell(label)[-40:]} [{'#' * round(24 * share):.<24}] {share:4.0%}"
             sys.stderr.write(f"\r\x1b[K{line}\r" if self._terminal else f"{line}\n")
             sys.stderr.flush()

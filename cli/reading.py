@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
-from .output import Progress, note
+from .output import STDIN, Progress, note
 
 if TYPE_CHECKING:
     from ..signals.formats.names import Hints
@@ -53,22 +53,32 @@ def each_file(
     read: Reader[Result],
     problems: "Problems",
     watch: "Watch | None" = None,
+    after: Callable[[Path, list[Result]], None] | None = None,
 ) -> Iterator[tuple[str, Result]]:
-    """What `read` finds in each recording, with the file's name. Captures that `watch` refuses are passed over."""
+    """What `read` finds in each recording, with the file's name. Captures that `watch` refuses are passed over.
+
+    `after` is given each file that was read to its end, with all that was found in it.
+    """
     from ..signals.formats.files import distinct, open_file
+    from ..signals.formats.pipe import read_standard_input
     from ..signals.formats.problems import readable
     from ..signals.formats.recording import Recording
 
     anything_read = False
     for path in distinct(files, hints):
         with problems.attempt(path):
-            content, name = open_file(path, hints), readable(path)
+            name, results = readable(path), list[Result]()
+            content = read_standard_input(hints) if name == STDIN else open_file(path, hints)
             if isinstance(content, Recording):
                 problems.remark(path, *content.remarks)
                 content = content.within(watch.check, path, problems) if watch else content
             with Progress(path.name, len(content)) as progress:
                 for result in read(content, progress.advance):
                     anything_read = True
+                    if after:
+                        results.append(result)
                     yield name, result
             anything_read = True
+            if after:
+                after(path, results)
     problems.require(anything_read)

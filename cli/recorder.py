@@ -101,6 +101,7 @@ class Recorder:
         self._sync_at = 0.0
         self.saved: Counter[str] = Counter()
         self.skipped = 0
+        self._latest = 0, 0.0  # the start of the burst that was saved last, and its time
 
     def poll(self, most: int | None = None) -> None:
         """Save the bursts that have ended, until `most` have been saved in all."""
@@ -145,12 +146,23 @@ class Recorder:
             shutil.rmtree(waiting)
         return waiting if self._confirm and not folder.exists() else folder
 
+    def _of_packet(self, packet: Packet, band: Band) -> Burst:
+        (burst,) = bursts_from_rows(packet.samples[None], band)
+        return replace(burst, start=self._reader.position - burst.length)
+
+    def _timed(self, burst: Burst) -> Burst:
+        """A file plays faster than the clock, which must not put its bursts out of order."""
+        start, began_at = self._latest
+        began_at = max(self._reader.time_of(burst.start), began_at if burst.start >= start else 0)
+        self._latest = burst.start, began_at
+        return replace(burst, began_at=began_at)
+
     def _save(self, found: list[Burst] | list[Burst | Packet], band: Band, most: int | None) -> None:
         band = band.filled_from(self._reader.band)
         for item in found:
             if self.has(most):
                 return
-            burst = item if isinstance(item, Burst) else bursts_from_rows(item.samples[None], band)[0]
+            burst = item if isinstance(item, Burst) else self._of_packet(item, band)
             if burst.flaw or burst.lasting or not (label := self._labeller(burst)):
                 self.skipped += 1
                 continue
@@ -159,5 +171,5 @@ class Recorder:
                 self._sync()
                 take = self._takes[key] = _Take(folder, *key)
                 self._all_takes += [take] * self._one_sender
-            take.add(burst)
+            take.add(self._timed(burst))
             self.saved[label] += 1

@@ -14,6 +14,7 @@ from prometheus_client import Counter
 from .encoding import Message
 from .errors import WorkerLostError
 from .pipes import LENGTH, framed
+from .stdin import inherited
 
 STOP_S = 1.0
 RESTART_S = 0.3  # between starts, at the least
@@ -71,7 +72,9 @@ async def supervise(module: str, session: Callable[[Child], Awaitable[None]], re
         try:
             # Its own session keeps a terminal's Ctrl-C for the parent, which then stops workers in order.
             child = Child(
-                await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, start_new_session=True)
+                await asyncio.create_subprocess_exec(
+                    *command, stdin=pipe, stdout=pipe, start_new_session=True, pass_fds=inherited()
+                )
             )
             try:
                 await session(child)

@@ -14,6 +14,7 @@ from .archives import members
 from .gnuradio_meta import is_meta, read_meta
 from .mapping import map_file
 from .names import PLAIN_SUFFIXES, RAW_SUFFIXES, Hints, hints_from_name, suffix_of
+from .pipe import STDIN
 from .problems import naming as naming
 from .recording import Capture, CutBursts, Recording
 from .samples import sample_format
@@ -42,15 +43,21 @@ def distinct(paths: Sequence[Path], given: Hints) -> list[Path]:
     listed = {_key(path): path for path in paths}
     spare = {key for key, path in listed.items() if path.name == FOLDER_ICON}
     spare |= {f"{key}.hdr" for key in listed}
+    sidecars = set[Path]()
     for path in (path for path in paths if suffix_of(path.name) == META):
-        spare.add(_key(path.with_suffix(DATA)))
         with suppress(InputError, OSError):  # it is reported when it is read
-            described = Metadata(map_file(path), path.stem, _beside(path))
+            described = Metadata(map_file(path), path.stem, beside(path))
+            if described.is_sidecar:
+                sidecars.add(path)
+                if _key(path.parent / described.dataset) in listed:
+                    spare.add(_key(path))
+                continue
             if suffix_of(described.dataset) != DATA and described.read(given):
                 spare.add(_key(path.parent / described.dataset))
+        spare.add(_key(path.with_suffix(DATA)))
     for key, path in listed.items():
         meta = listed.get(_key(path.parent / f"{path.stem}{META}"), path)
-        if key not in spare and meta != path and _is_copy(path, meta, given):
+        if key not in spare and meta != path and meta not in sidecars and _is_copy(path, meta, given):
             spare.add(key)
     return [path for path in paths if _key(path) not in spare] or list(paths)
 
@@ -73,22 +80,55 @@ def _names_in(folder: Path, changed_ns: int) -> dict[str, str]:
     return {path.name.lower(): path.name for path in folder.iterdir()}
 
 
-def _beside(path: Path) -> Beside:
-    def find(name: str) -> ByteArray | None:
-        folder = path.parent.absolute()
-        if not os.path.isfile(folder / name):  # noqa: PTH113 - pathlib's raises on a name that is too long
-            with suppress(OSError):
-                name = _names_in(folder, folder.stat().st_mtime_ns).get(name.lower(), name)
-        return map_file(folder / name) if os.path.isfile(folder / name) else None  # noqa: PTH113
+def _sibling(path: Path, name: str) -> Path | None:
+    """The file of that name in the same folder, in any letter case."""
+    folder = path.parent.absolute()
+    if not os.path.isfile(folder / name):  # noqa: PTH113 - pathlib's raises on a name that is too long
+        with suppress(OSError):
+            name = _names_in(folder, folder.stat().st_mtime_ns).get(name.lower(), name)
+    return folder / name if os.path.isfile(folder / name) else None  # noqa: PTH113
 
-    return find
+
+def beside(path: Path) -> Beside:
+    return lambda name: map_file(found) if (found := _sibling(path, name)) else None
+
+
+def _meta_stems(name: str) -> list[str]:
+    return list(filter(None, (name.rpartition(".")[0], name)))
+
+
+def metadata_path(path: Path) -> Path:
+    """Where a recording's SigMF metadata is, or else where it can go without taking another recording's place."""
+    if suffix_of(path.name) == META:
+        return path
+    free = []
+    for stem in _meta_stems(path.name):
+        if found := _sibling(path, stem + META):
+            with suppress(InputError):
+                if Metadata(map_file(found), stem, beside(path)).dataset.lower() == path.name.lower():
+                    return found
+        elif suffix_of(path.name) == DATA or not _sibling(path, stem + DATA):
+            free.append(path.with_name(stem + META))
+    if not free:
+        raise InputError(f"{path.name}{META} describes another file")
+    return free[0]
+
+
+def located(path: Path) -> Path:
+    """A SigMF recording may be named by its stem alone."""
+    if str(path) == STDIN:
+        raise InputError("standard input can be read only once, and this needs a file")
+    return meta if not path.exists() and (meta := path.with_name(path.name + META)).exists() else path
+
+
+def is_archive(name: str, data: ByteArray) -> bool:
+    return name.lower().endswith((*_ARCHIVES, ".zip")) or data[257:262].tobytes() == b"ustar"
 
 
 def open_file(path: Path, given: Hints) -> Recording | CutBursts:
     """Map a file into memory. What the user has `given` wins over what the file says, and that over its name."""
-    if not path.exists() and (meta := path.with_name(path.name + META)).exists():
-        path = meta
-    return read_bytes(path.name, map_file(path), given, _beside(path))
+    path = located(path)
+    return read_bytes(path.name, map_file(path), given, beside(path))
 
 
 def read_bytes(
@@ -99,11 +139,51 @@ def read_bytes(
     default_format: str | None = None,
     most_bytes: int | None = None,
 ) -> Recording | CutBursts:
-    """`beside` finds a file's companions by name. `most_bytes` bounds what an archive may unpack to."""
+    """`beside` finds a file's companions by name. `most_bytes` bounds what an archive may unpack to.
+
+    A file is read as if `--annotate` had put no sidecar by it. That adds only people's labels, and what nothing else
+    says.
+    """
+    meta_room, sidecars = most_bytes // META_SHARE if most_bytes else MAX_META_BYTES, dict[str, Metadata]()
+    for stem in _meta_stems(name) if suffix_of(name) != META else ():
+        with suppress(InputError):
+            if (text := beside(stem + META)) is not None and (
+                meta := Metadata(text, stem, beside, meta_room)
+            ).is_sidecar:
+                sidecars[stem + META] = meta
+
+    def read(hints: Hints) -> Recording | CutBursts:
+        def others(wanted: str) -> ByteArray | None:
+            return None if wanted in sidecars else beside(wanted)
+
+        return _read(name, data, hints, others, default_format, most_bytes, meta_room)
+
+    if not (sidecar := next((meta for meta in sidecars.values() if meta.dataset.lower() == name.lower()), None)):
+        return read(given)
+    described = sidecar.read(given)
+    stated = described.captures[0]
+    try:
+        content = read(given)
+    except InputError:
+        content = read(Hints(stated.format.name, stated.band.rate_hz, stated.band.centre_hz))
+    if isinstance(content, CutBursts):
+        return content
+    captures = [replace(capture, band=capture.band.filled_from(stated.band)) for capture in content.captures]
+    return Recording(captures, described.labels)
+
+
+def _read(
+    name: str,
+    data: ByteArray,
+    given: Hints,
+    beside: Beside,
+    default_format: str | None,
+    most_bytes: int | None,
+    meta_room: int,
+) -> Recording | CutBursts:
     if not len(data):
         raise InputError("empty: there are no samples")
     suffix, stem, magic = suffix_of(name), name.rpartition(".")[0], data[:12].tobytes()
-    meta_room = most_bytes // META_SHARE if most_bytes else MAX_META_BYTES
     if suffix in (".npy", ".wav", ".sdriq") and (text := beside(stem + META)) is not None:
         with suppress(InputError):  # these can be read without it
             if (meta := Metadata(text, stem, beside, meta_room)).dataset == name:
@@ -118,10 +198,10 @@ def read_bytes(
         return read_sdriq(data, given)
     if suffix == META:
         return Metadata(data, stem, beside, meta_room).read(given)
-    if name.lower().endswith((*_ARCHIVES, ".zip")) or data[257:262].tobytes() == b"ustar":
+    if is_archive(name, data):
         # Metadata compresses far better than samples, so it has a limit of its own.
         return _read_archive(name, members(data, most_bytes), given, min(meta_room, max(MIN_META_ROOM, 10 * len(data))))
-    for meta_stem in filter(None, (stem, name)):
+    for meta_stem in _meta_stems(name):
         if (text := beside(meta_stem + META)) is not None:
             return _read_described(name, data, Metadata(text, meta_stem, beside, meta_room), given)
     if is_meta(data):

@@ -18,7 +18,7 @@ from .names import PLAIN_SUFFIXES, RAW_SUFFIXES, Hints, hints_from_name, suffix_
 from .problems import readable
 from .recording import Capture, Label, Recording
 from .samples import sample_format
-from .sigmf_writer import BURSTS_KEY
+from .sigmf_writer import BURSTS_KEY, SIDECAR_KEY, is_guess
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
 MAX_META_BYTES = 256 << 20
@@ -30,7 +30,7 @@ Entry = dict[str, Any]
 
 
 @contextmanager
-def _complaints() -> Iterator[None]:
+def complaints() -> Iterator[None]:
     try:
         yield
     except KeyError as error:
@@ -51,12 +51,13 @@ class Metadata:
     def __init__(self, text: ByteArray, stem: str, beside: Beside, most_bytes: int = MAX_META_BYTES) -> None:
         require_small(len(text), most_bytes)
         self._beside = beside
-        with _complaints():
+        with complaints():
             self._meta = json.loads(text.tobytes())
             self.dataset = _dataset(self._meta["global"], stem, beside)  # the name of the file with the samples
+            self.is_sidecar = bool(self._meta["global"].get(SIDECAR_KEY))
 
     def read(self, given: Hints) -> Recording:
-        with _complaints():
+        with complaints():
             return _read(self._meta, self.dataset, self._beside(self.dataset), given)
 
 
@@ -80,7 +81,7 @@ def _contradicts(name: str, datatype: str) -> bool:
     return sample_format(named).component.str[1:] != sample_format(datatype).component.str[1:]
 
 
-def _count(entry: dict[str, Any], key: str, default: int = 0) -> int:
+def count_in(entry: dict[str, Any], key: str, default: int = 0) -> int:
     if not 0 <= (value := int(entry.get(f"core:{key}", default))) < 2**62:
         raise ValueError(f"core:{key} is out of range")
     return value
@@ -100,7 +101,7 @@ def _saved_bursts(
     captures = [capture for capture in captures if len(capture)]
     starts, bursts, ours = [capture.start for capture in captures], dict[int, Burst](), []
     for note in (note for note in notes if "emitterwatch:snr_db" in note and "emitterwatch:carrier" in note):
-        start, length = _count(note, "sample_start") - first, _count(note, "sample_count")
+        start, length = count_in(note, "sample_start") - first, count_in(note, "sample_count")
         capture = captures[row := bisect_right(starts, start) - 1]
         if row not in bursts and capture.start <= start < start + length <= capture.start + len(capture):
             captures[row] = replace(capture, divisor=max(1, int(note.get("emitterwatch:divisor", 1))))
@@ -144,29 +145,29 @@ def _read(meta: Entry, dataset: str, data: ByteArray | None, given: Hints) -> Re
         raise InputError(f"its samples are missing: there is no {dataset[:100]!r} beside the metadata")
     if not given.format and not top.get("core:dataset") and _contradicts(dataset, format.name):
         raise InputError(f"the SigMF metadata says {format.name}, but {dataset[:100]!r} says otherwise; give --format")
-    data = data[: max(0, len(data) - _count(top, "trailing_bytes"))]
-    channels, first = max(1, _count(top, "num_channels")), _count(top, "offset")
+    data = data[: max(0, len(data) - count_in(top, "trailing_bytes"))]
+    channels, first = max(1, count_in(top, "num_channels")), count_in(top, "offset")
     stride = format.size * channels
 
     if len(meta.get("captures") or ()) > MAX_CAPTURES:
         raise TooLargeError(f"the recording has over {MAX_CAPTURES} captures")
-    entries = sorted(meta.get("captures") or [{}], key=lambda entry: _count(entry, "sample_start"))
-    starts = [0, *(max(0, _count(entry, "sample_start") - first) for entry in entries[1:])]
+    entries = sorted(meta.get("captures") or [{}], key=lambda entry: count_in(entry, "sample_start"))
+    starts = [0, *(max(0, count_in(entry, "sample_start") - first) for entry in entries[1:])]
     captures: list[Capture] = []
     headers, skipped = 0, None
     for entry, start, stop in zip(entries, starts, [*starts[1:], len(data)], strict=True):
-        headers += _count(entry, "header_bytes")
+        headers += count_in(entry, "header_bytes")
         hints = given.over(Hints(None, _optional(top, "sample_rate"), _optional(entry, "frequency")))
         hints = hints if suffix_of(dataset) == DATA else hints_from_name(dataset, hints)
         capture = Capture(data[headers + start * stride : headers + stop * stride], format, hints.band, start, channels)
         # Writers add captures for headers and timestamps alike; only a retune or a new index proves a break.
-        skipped, before = _count(entry, "global_index", start) - start, skipped
+        skipped, before = count_in(entry, "global_index", start) - start, skipped
         same = bool(captures) and captures[-1].band == capture.band and skipped == before
         captures.append(replace(capture, follows=same and "core:datetime" not in entry))
     total = sum(map(len, captures))
     if not total:
         raise InputError("empty: there are no samples")
-    notes = meta.get("annotations") or []
+    notes = [note for note in meta.get("annotations") or [] if not is_guess(note)]
     if top.get(BURSTS_KEY):
         leads = {
             start: max(0, int(entry.get("emitterwatch:lead", 0))) for start, entry in zip(starts, entries, strict=True)
@@ -174,8 +175,8 @@ def _read(meta: Entry, dataset: str, data: ByteArray | None, given: Hints) -> Re
         captures, notes = _saved_bursts(captures, leads, notes, first)
     labels = [
         Label(
-            _count(note, "sample_start") - first,
-            _count(note, "sample_count", total),
+            count_in(note, "sample_start") - first,
+            count_in(note, "sample_count", total),
             str(note["core:label"]).strip(),
             float(note.get("core:freq_lower_edge", -inf)),
             float(note.get("core:freq_upper_edge", inf)),

@@ -4,12 +4,25 @@ import io
 import json
 import tarfile
 from collections.abc import Sequence
-from math import isnan
+from datetime import UTC, datetime
+from math import inf, isnan
 from typing import Any
 
 from ..detection.burst import Burst
 
+VERSION = "1.2.5"
+EXTENSION = {"name": "emitterwatch", "version": "1.0.0", "optional": True}
 BURSTS_KEY = "emitterwatch:bursts"
+SIDECAR_KEY = "emitterwatch:sidecar"  # the metadata was made only to hold annotations for a file of another format
+GUESS_KEY = "emitterwatch:label"  # an annotation's label as it was written
+DETECTED_BY, DECIDED_BY = "emitterwatch detect", "emitterwatch classify"
+_YEAR_9999 = 2.5e11
+
+
+def is_guess(note: dict[str, Any]) -> bool:
+    """Whether an annotation is our own finding, which nobody has corrected. A model must not learn from those."""
+    label = note.get("core:label")
+    return note.get("core:generator") in (DETECTED_BY, DECIDED_BY) and note.get(GUESS_KEY, label) == label
 
 
 def annotation(burst: Burst, position: int, label: str | None = None) -> dict[str, Any]:
@@ -33,17 +46,21 @@ def annotation(burst: Burst, position: int, label: str | None = None) -> dict[st
 def capture(burst: Burst, position: int) -> dict[str, Any]:
     """Each burst has a centre frequency of its own. Its lead is kept here too, as other tools edit annotations."""
     centre_hz = burst.band.centre_hz
-    tuning = {} if centre_hz is None else {"core:frequency": centre_hz}
-    return {"core:sample_start": position, **tuning, "emitterwatch:lead": burst.lead}
+    entry: dict[str, Any] = {"core:sample_start": position, "emitterwatch:lead": burst.lead}
+    if centre_hz is not None:
+        entry["core:frequency"] = centre_hz
+    if 0 < (first_at := burst.began_at - burst.lead / (burst.band.rate_hz or inf)) < _YEAR_9999:  # not NaN
+        entry["core:datetime"] = f"{datetime.fromtimestamp(first_at, UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+    return entry
 
 
 def metadata(rate_hz: float | None, captures: Sequence[dict[str, Any]], annotations: Sequence[dict[str, Any]]) -> bytes:
     """One file has one rate."""
     top = {
         "core:datatype": "cf32_le",
-        "core:version": "1.2.5",
+        "core:version": VERSION,
         "core:recorder": "emitterwatch",
-        "core:extensions": [{"name": "emitterwatch", "version": "1.0.0", "optional": True}],
+        "core:extensions": [EXTENSION],
         BURSTS_KEY: True,  # each capture is one burst, already detected
         **({"core:sample_rate": rate_hz} if rate_hz else {}),
     }

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ....signals.errors import InputError
 from ....signals.formats.names import Hints
+from ....signals.formats.pipe import STDIN
 from ....signals.formats.samples import sample_format
 from ....signals.frontend import Watch
 from ....signals.tuner import Band
@@ -42,13 +43,16 @@ class SourceUrl:
 
     @staticmethod
     def parse(text: str) -> "SourceUrl":
+        bare = text.strip().partition("?")[0] == STDIN
         try:
-            parts = urlsplit(text.strip(), allow_fragments=False)
+            parts = urlsplit("file:" * bare + text.strip(), allow_fragments=False)
             port, pairs = parts.port, parse_qsl(parts.query.replace("+", "%2B"), keep_blank_values=True)
         except ValueError as error:
             raise InputError("cannot read the source URL; check its host and port") from error
         if parts.scheme not in _SCHEMES:
-            raise InputError("a source starts with soapy://, zmq+tcp://, rtltcp://, file: or sim:")
+            raise InputError(
+                "a source starts with soapy://, zmq+tcp://, rtltcp://, file: or sim:, or is - for standard input"
+            )
         # Read on, and parts of a password would be shown as the port, a file's name or an option.
         stray = ":" in parts.netloc and "@" in parts.path + "".join(key for key, _ in pairs)
         if stray or (parts.password and parts.scheme == "file"):
@@ -67,6 +71,8 @@ class SourceUrl:
 
     @property
     def name(self) -> str:
+        if self.is_stdin:
+            return self.options.get("name", "")[:MAX_NAME] or "stdin"
         place = f"{self.host}:{self.port or 1234}" if self.host else self.path.rpartition("/")[2]
         detail = place or self.options.get("serial") or self.options.get("driver")
         return (self.options.get("name") or "-".join(filter(None, (self.scheme.partition("+")[0], detail))))[:MAX_NAME]
@@ -86,6 +92,10 @@ class SourceUrl:
         for key, value in self.options.items():
             text = text.replace(value, _masked(key, value)) if value else text
         return text
+
+    @property
+    def is_stdin(self) -> bool:
+        return self.path == STDIN
 
     @property
     def is_radio(self) -> bool:
@@ -129,10 +139,12 @@ class SourceUrl:
         return watch.check(band)
 
     def _module(self) -> ModuleType:
-        return import_module(f".{_SCHEMES[self.scheme][0]}", __package__)
+        return import_module(".stdin" if self.is_stdin else f".{_SCHEMES[self.scheme][0]}", __package__)
 
 
 def unique_names(urls: list[SourceUrl]) -> list[str]:
+    if sum(url.is_stdin for url in urls) > 1:
+        raise InputError("only one source can read standard input")
     names: list[str] = []
     for url in urls:
         if url.name in names and "name" in url.options:
