@@ -1,0 +1,1 @@
+"""The interface for Python programs. `top` holds the file that gives it the name `emitterwatch`."""
