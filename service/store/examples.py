@@ -17,6 +17,7 @@ _MEASURED: dict[str, Any] = {
     "shift_hz": float,
     "bandwidth_hz": float,
     "lasting": bool,
+    "began_at": float,
 }
 _BEST_STOCKED = """SELECT owner, count(*) FROM examples WHERE owner BETWEEN 'group:' AND 'group;'
     GROUP BY owner ORDER BY count(*) DESC LIMIT 1"""

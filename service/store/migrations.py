@@ -32,6 +32,7 @@ ALTER TABLE examples ADD COLUMN precut INTEGER;
 ALTER TABLE examples ADD COLUMN shift_hz REAL;
 ALTER TABLE examples ADD COLUMN bandwidth_hz REAL;
 ALTER TABLE examples ADD COLUMN lasting INTEGER;
+ALTER TABLE examples ADD COLUMN began_at REAL;
 """
 
 log = logging.getLogger(__name__)

@@ -30,7 +30,7 @@ CREATE TABLE groups (id INTEGER PRIMARY KEY, facts BLOB NOT NULL, rows INTEGER N
 CREATE TABLE examples (
     id INTEGER PRIMARY KEY, owner TEXT NOT NULL, lead INTEGER, length INTEGER, samples BLOB,
     rate_hz REAL, centre_hz REAL, snr_db REAL, carrier REAL, precut INTEGER,
-    shift_hz REAL, bandwidth_hz REAL, lasting INTEGER
+    shift_hz REAL, bandwidth_hz REAL, lasting INTEGER, began_at REAL
 );
 CREATE INDEX by_owner ON examples (owner);
 CREATE TABLE receptions (id INTEGER PRIMARY KEY, began REAL NOT NULL, transmission INTEGER, reception BLOB NOT NULL);

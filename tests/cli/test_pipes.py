@@ -120,6 +120,17 @@ def test_recorded_bursts_carry_their_time(air, tmp_path):
     assert began - 1 < times[0] < times[1] < times[2] < time.time()
 
 
+def test_a_groups_examples_carry_the_times_of_its_decisions(serve, tmp_path):
+    service = serve()
+    found = service.classify(sensors([4] * 16), source="roof")
+    (group,) = until(service.alerting)
+    (path := tmp_path / "x.sigmf").write_bytes(service.http.get(f"/unknowns/{group['id']}/examples").content)
+    (recording := sigmf.fromfile(path)).validate()
+    times = [datetime.fromisoformat(capture["core:datetime"]).timestamp() for capture in recording.get_captures()]
+    assert times == pytest.approx([datetime.fromisoformat(found[0]["time"]).timestamp()] * len(times), abs=1)
+    assert times
+
+
 def test_a_sensor_reads_standard_input(air, nats_server, serve, node):
     broker = nats_server()
     service = serve(more=["--nats", broker.url])
