@@ -52,8 +52,8 @@ def gpu() -> str:
 
 
 def rtl_433() -> str:
-    Rtl433()
-    return "found"
+    Rtl433().close()
+    return "it decodes a test packet"
 
 
 def radios(driver: str | None, source_url: str | None) -> str:

@@ -45,12 +45,13 @@ def record(
         raise InputError("give --label or --label-with, not both")
     url = SourceUrl.parse(source)
     url.check(watch := Watch(adsb=label_with == "adsb", limits_hz=Watch.parse_limits(band) if band else None))
+    decoder = labellers.Rtl433() if label_with == "rtl_433" else None
     labeller: Labeller = labellers.Sorter(out)
     if label is not None:
         name = checked_name(label)
         labeller = lambda burst: name  # noqa: E731
     elif label_with:
-        labeller = labellers.Rtl433() if label_with == "rtl_433" else lambda burst: burst.claimed_id
+        labeller = decoder or (lambda burst: burst.claimed_id)
 
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -69,6 +70,10 @@ def record(
                 break
     finally:
         recorder.close(bursts)
+        if decoder:
+            decoder.close()
+    if decoder and (skipped := decoder.status.counts["decoder_skipped"]):
+        note(f"{skipped} bursts were not saved: {decoder.status.error}")
     for sender, count in sorted(recorder.saved.items()):
         if (out / folder_name(sender)).exists():
             note(f"{sender}: {count} bursts")

@@ -12,8 +12,10 @@ from ...signals.clock import WRONG_RATE, RateMeter
 from ...signals.detection.burst import CUT_SHORT, Burst
 from ...signals.errors import InputError
 from ...signals.frontend import Frontend, Watch
+from ...signals.profile import bursts_from_rows
 from ...signals.stream import End, Event, Gap, Garbage, Packet, Retune
 from ...signals.tuner import Band
+from .decoding import Decoding
 from .sources.base import POLL_S, Source, SourceError
 from .sources.url import SourceUrl
 
@@ -30,6 +32,7 @@ class Status:
     rate_hz: float | None = None
     centre_hz: float | None = None
     measured_rate_hz: float | None = None  # a radio's, by the clock
+    decoder: str | None = None  # starting, running or failed
     details: dict[str, Any] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTERS, 0))
 
@@ -50,6 +53,7 @@ class Reader:
         self._segment_start = 0
         self._heard_at = time.monotonic()
         self._retry_at, self._retry_s = 0.0, 0.0
+        self._decoding = Decoding[Burst | Packet](self.status, url.lossless) if ids and not watch.adsb else None
 
     def time_of(self, position: int) -> float:
         """When a sample was on the air, going by when the latest one arrived."""
@@ -57,7 +61,23 @@ class Reader:
         return arrived - (self.position - position) / (self.band.rate_hz or np.inf)
 
     def poll(self) -> list[Burst | Packet]:
-        """Wait briefly for input, and return the bursts that have ended."""
+        """Wait briefly for input, and return the bursts that have ended. With ids, a burst may come a poll later."""
+        found = self._read()
+        if not self._decoding:
+            return found
+        self._decoding.add(map(self._to_decode, found))
+        # Packets do not know where in the stream they began, so none may be left for later.
+        return self._decoding.take(self.status.state == "finished" or any(isinstance(item, Packet) for item in found))
+
+    def _to_decode(self, item: Burst | Packet) -> tuple[Burst | Packet, Burst | None]:
+        if isinstance(item, Burst):
+            return item, item
+        if not len(item.samples) or not np.isfinite(item.samples).all():
+            return item, None
+        (burst,) = bursts_from_rows(item.samples[None], self.band)
+        return Packet(item.samples, burst), burst
+
+    def _read(self) -> list[Burst | Packet]:
         found: list[Burst | Packet] = []
         try:
             if self._source is None and not self._open():
@@ -75,7 +95,7 @@ class Reader:
         except (SourceError, InputError) as error:
             found += self.flush(broken=True)
             self.status.counts["reopens"] += self._source is not None
-            self.close()
+            self._close_source()
             self.status.state, self.status.error = "failed", str(error)
             self._retry_at = time.monotonic() + self._retry_s
             self._retry_s = min(MAX_RETRY_S, 2 * self._retry_s + 0.05)
@@ -93,6 +113,11 @@ class Reader:
         return bursts
 
     def close(self) -> None:
+        self._close_source()
+        if self._decoding:
+            self._decoding.close()
+
+    def _close_source(self) -> None:
         source, self._source = self._source, None
         if source:
             source.close()

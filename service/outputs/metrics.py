@@ -31,10 +31,14 @@ _SOURCE_COUNTERS = {
     "lost_samples": ("samples_lost", "Samples known to be missing"),
     "garbage": ("garbage_frames", "Messages that could not be read"),
     "reopens": ("source_reopens", "Times the source failed or stalled and was reopened"),
+    "decoded": ("bursts_decoded", "Bursts from which the decoder read an id"),
+    "decoder_skipped": ("decoder_skipped", "Bursts that went on without the decoder, as it was slow or had failed"),
+    "decoder_failures": ("decoder_failures", "Times the decoder died, hung or could not be started"),
 }
 _SOURCE_GAUGES = {
     "silent_s": ("source_silent_seconds", "Time since the last sample"),
     "clock_skew_s": ("source_clock_skew_seconds", "How far a sensor's clock is ahead of the service's"),
+    "decoder_failing": ("decoder_failing", "1 while the source's decoder does not work"),
 }
 _GAUGES = {
     "queue_samples": "Window samples waiting for the engine",
@@ -110,15 +114,21 @@ class Metrics(Collector):
         for name, meaning in _GAUGES.items():
             if name in state:
                 yield GaugeMetricFamily(f"{PREFIX}_{name}", meaning, state[name])
+        sources = [
+            source | {"decoder_failing": source["decoder"] == "failed"} if source.get("decoder") else source
+            for source in state["sources"]
+        ]
         for key, (name, meaning) in _SOURCE_COUNTERS.items():
             counter = CounterMetricFamily(f"{PREFIX}_{name}", meaning, labels=["source"])
-            for source in state["sources"]:
-                counter.add_metric([source["name"]], source[key])
+            for source in sources:
+                if key in source:
+                    counter.add_metric([source["name"]], source[key])
             yield counter
         for key, (name, meaning) in _SOURCE_GAUGES.items():
             gauge = GaugeMetricFamily(f"{PREFIX}_{name}", meaning, labels=["source"])
-            for source in state["sources"]:
-                gauge.add_metric([source["name"]], source[key])
+            for source in sources:
+                if key in source:
+                    gauge.add_metric([source["name"]], source[key])
             yield gauge
         alerts = GaugeMetricFamily(
             f"{PREFIX}_unknown_emitter",

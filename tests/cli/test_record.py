@@ -1,5 +1,4 @@
 import json
-import re
 from collections import Counter
 
 import pytest
@@ -44,17 +43,11 @@ def test_a_label_heard_once_waits_out_of_training_until_any_run_hears_it_again(t
 
 
 @pytest.mark.parametrize(
-    ("device", "label", "tries"), [("efergy-e2", "Efergy-e2CT-59956", 1), ("oil-2", "Oil-SonicSmart-137247259", 2)]
+    ("device", "label"), [("efergy-e2", "Efergy-e2CT-59956"), ("oil-2", "Oil-SonicSmart-137247259")]
 )
-def test_above_800_mhz_rtl_433_tries_that_bands_fsk_detector_then_the_other(
-    device, label, tries, tmp_path, monkeypatch
-):
+def test_above_800_mhz_rtl_433_also_reads_what_needs_its_classic_fsk_detector(device, label, tmp_path):
     """Real FSK captures, said to be from 868 MHz. Only the classic detector reads the second."""
-    (wrapper := tmp_path / "rtl_433").write_text(f'#!/bin/sh\necho "$@" >> "$0.log"\nexec {program("rtl_433")} "$@"\n')
-    wrapper.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    program("rtl_433")
     capture = shared(f"data/neighbourhood/{device}/g001_433.92M_250k.cu8")
     run("record", tmp_path / "data", "--source", f"file:{capture}?freq=868.3M", "--label-with", "rtl_433")
     assert bursts_by_folder(tmp_path) == {f".unconfirmed/{label}": 1}
-    calls = (tmp_path / "rtl_433.log").read_text().splitlines()
-    assert [bool(re.search(r"-f 868[23]\d{5} -s 250000", call)) for call in calls] == [True] * tries
