@@ -10,6 +10,7 @@ from ..runtime.errors import StoreError
 from . import schema
 from .connection import Connection
 from .decisions import DecisionTable
+from .deliveries import DeliveryTables
 from .edits import EditTable
 from .examples import ExampleTable
 from .receptions import ReceptionTable
@@ -38,6 +39,7 @@ class Store:
                 raise InputError(f"{folder}: its database has schema {version}; upgrade emitterwatch to open it")
             self.decisions, self.examples = DecisionTable(db), ExampleTable(db)
             self.receptions, self.state, self.edits = ReceptionTable(db), StateTables(db), EditTable(db)
+            self.deliveries = DeliveryTables(db)
         except (StoreError, sqlite3.Error, OSError) as error:
             cause = "another service is using it" if isinstance(error, BlockingIOError) else str(error)
             raise InputError(f"cannot open the data folder {folder}: {cause}; choose one with --data-dir") from error

@@ -8,6 +8,12 @@ CREATE TABLE templates (model TEXT, emitter TEXT, template BLOB NOT NULL, PRIMAR
 CREATE TABLE activity (emitter TEXT PRIMARY KEY, last_seen REAL, heard_at REAL, bursts INTEGER, longest_pause_s REAL);
 CREATE TABLE edits (id INTEGER PRIMARY KEY, facts BLOB NOT NULL);
 CREATE TABLE uploads (file BLOB PRIMARY KEY, bundle BLOB NOT NULL); -- by the digest of the file that it replaces
+CREATE TABLE deliveries (
+    id INTEGER PRIMARY KEY, output TEXT NOT NULL, key TEXT NOT NULL, time REAL NOT NULL,
+    body BLOB, -- NULL once it has been delivered
+    UNIQUE (output, key)
+);
+CREATE TABLE announced (emitter TEXT PRIMARY KEY, reading BLOB NOT NULL);
 """
 TABLES = f"""{EMITTER_TABLES}
 CREATE TABLE settings (key TEXT PRIMARY KEY, value BLOB NOT NULL);
