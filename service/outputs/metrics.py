@@ -8,6 +8,7 @@ import numpy as np
 from prometheus_client import (
     CollectorRegistry,
     Counter,
+    Gauge,
     Histogram,
     ProcessCollector,
     disable_created_metrics,
@@ -71,6 +72,10 @@ class Metrics(Collector):
         self.mismatches = Counter("mismatches", "Bursts whose fingerprint disagrees with their claimed id", **common)
         self.refusals = Counter("requests_refused", "Requests answered 429 or 503", **common)
         self.unreadable = Counter("messages_unreadable", "NATS messages dropped as damaged or foreign", **common)
+        by_output = {**common, "labelnames": ["output"]}
+        self.output_failing = Gauge("output_failing", "1 while the MQTT broker or the webhook fails", **by_output)
+        self.deliveries_waiting = Gauge("deliveries_waiting", "Alerts or notices not yet delivered", **by_output)
+        self.deliveries_abandoned = Counter("deliveries_abandoned", "Alerts or notices given up", **by_output)
         self.batch_size = Histogram("batch_size", "Bursts per engine call", buckets=[4**k for k in range(7)], **common)
         seconds = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
         stages = Histogram("stage_seconds", "Time in each stage", ["stage"], buckets=seconds, **common)
