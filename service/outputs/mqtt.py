@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import logging
 import ssl
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from math import inf
 from typing import Any, NoReturn
 from urllib.parse import unquote
 
@@ -26,12 +28,14 @@ from .metrics import Metrics
 from .outbox import Outbox
 from .retained import Retained
 
-TIMEOUT_S = 10.0
-KEEPALIVE_S = 15
+TIMEOUT_S = 10.0  # to connect
+KEEPALIVE_S = 30  # only this ends a stalled connection: giving up on an alert sooner might send it twice
 RETRY_S = 1.0
 RETURN_S = 5.0  # alerts wait this long after an outage, as the broker's subscribers must find it again too
 REFRESH_S = 1.0
 MAX_DECISIONS = 2000  # waiting for a slow broker, which misses the oldest
+
+log = logging.getLogger(__name__)
 
 
 def _client_options(settings: Settings, address: Address) -> dict[str, Any]:
@@ -96,20 +100,27 @@ class Mqtt:
         self._notices.add(json.encode(json.decode(text) | {"event": kind}))
 
     async def run(self) -> NoReturn:
-        will = Will(self._status_topic, "offline", qos=1, retain=True)
         while True:
+            # In a task of its own, so that a failure while parting cannot pass for, or hide, the order to stop.
+            connection = asyncio.create_task(self._connect())
             try:
-                async with Client(**self._options, will=will, keepalive=KEEPALIVE_S, timeout=TIMEOUT_S) as client:
-                    await self._session(client)
-            except* (MqttError, OSError) as errors:
-                self._health.note(str(first_cause(errors)) or "no answer")
+                await asyncio.wait([connection])
             finally:
+                connection.cancel()
+                (outcome,) = await asyncio.gather(connection, return_exceptions=True)
                 for part in (self._alerts, self._notices, self._retained):
                     part.save()
-            if (task := asyncio.current_task()) and task.cancelling():  # a failure in parting has hidden it
-                raise asyncio.CancelledError
+            error = first_cause(outcome or MqttError("the connection has ended"))
+            if not isinstance(error, MqttError | OSError):
+                log.error("the MQTT session failed", exc_info=error)
+            self._health.note(str(error) or "no answer")
             self._decisions.clear()
             await asyncio.sleep(RETRY_S)
+
+    async def _connect(self) -> None:
+        will = Will(self._status_topic, "offline", qos=1, retain=True)
+        async with Client(**self._options, will=will, keepalive=KEEPALIVE_S, timeout=TIMEOUT_S) as client:
+            await self._session(client)
 
     async def _session(self, client: Client) -> None:
         delay_s = RETURN_S if self._health.problem else 0
@@ -140,19 +151,19 @@ class Mqtt:
             if self._announce_again:
                 self._announce_again = False
                 self._retained.forget_sent()
-                await client.publish(self._status_topic, "online", qos=1, retain=True)
+                await client.publish(self._status_topic, "online", qos=1, retain=True, timeout=inf)
             for topic, payload in self._retained.changes(self._emitters()):
-                await client.publish(topic, payload, qos=1, retain=True)
+                await client.publish(topic, payload, qos=1, retain=True, timeout=inf)
             await asyncio.sleep(REFRESH_S)
 
     async def _send_decisions(self, client: Client) -> NoReturn:
         while True:
             self._decided.clear()
             while self._decisions:
-                await client.publish(f"{self._prefix}/decisions", self._decisions.popleft())
+                await client.publish(f"{self._prefix}/decisions", self._decisions.popleft(), timeout=inf)
             await self._decided.wait()
 
     async def _deliver(self, client: Client, outbox: Outbox, topic: str, delivery: Delivery) -> float:
-        await client.publish(topic, delivery.body, qos=1)
+        await client.publish(topic, delivery.body, qos=1, timeout=inf)
         outbox.settle(delivery)
         return 0.0

@@ -2,14 +2,17 @@
 
 import asyncio
 import contextlib
+import functools
 import getpass
 import json
 import re
 import shlex
+import signal
 import socket
 import ssl
 import subprocess
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import jinja2
@@ -51,11 +54,13 @@ class Mosquitto:
     def stop(self):
         if self.process:
             self.process.terminate()
+            self.process.send_signal(signal.SIGCONT)
             self.process.wait()
 
-    def subscribe(self):
-        """Returns the list to which each topic and payload is added. It is not a persistent session."""
-        heard, ready, client = [], threading.Event(), paho.Client(paho.CallbackAPIVersion.VERSION2)
+    def subscribe(self, persistent=False):
+        """Returns the list to which each topic and payload is added."""
+        heard, ready = [], threading.Event()
+        client = paho.Client(paho.CallbackAPIVersion.VERSION2, f"test-{len(self.clients)}", not persistent)
         client.on_connect = lambda *_: client.subscribe("#", 1)
         client.on_subscribe = lambda *_: ready.set()
         client.on_message = lambda _, __, message: heard.append((message.topic, message.payload.decode()))
@@ -208,6 +213,36 @@ def test_each_alert_arrives_once_across_restarts_of_the_receivers_and_the_servic
     assert (paths[0], headers[0]["Authorization"]) == ("/t0ken?k=%C3%A9", "Basic bWU6czMvY3JldA==")
     assert f"webhook at http://127.0.0.1:{port}: Connection refused" in log
     assert not re.search("cret|t0ken", log + service.log.read_text() + service.http.get("/metrics").text)
+
+
+def test_the_broker_may_restart_or_stall_again_and_again(broker, quick, monkeypatch, tmp_path):
+    def alert(number):
+        return lambda: outputs.publish("alert", id=number) or True
+
+    def do(action, *arguments):
+        return lambda: action(*arguments) or True
+
+    def arrived(number):
+        return lambda: {"id": number} in on(heard, "alerts") and not outputs.metric('deliveries_waiting{output="mqtt"}')
+
+    def failing():
+        return outputs.metric('output_failing{output="mqtt"}')
+
+    def after(seconds):
+        began = functools.cache(time.monotonic)
+        return lambda: time.monotonic() > began() + seconds
+
+    monkeypatch.setattr(mqtt, "TIMEOUT_S", 0.5)
+    broker.start()
+    heard, outputs = broker.subscribe(persistent=True), Outputs(tmp_path, mqtt=f"mqtt://127.0.0.1:{broker.port}")
+    steps = [alert(0), arrived(0), after(0.1)]
+    for number in (1, 2):
+        steps += [do(broker.stop), failing, alert(number), do(broker.start), arrived(number), after(0.1)]
+    stall, resume = (
+        lambda sign=sign: broker.process.send_signal(sign) or True for sign in (signal.SIGSTOP, signal.SIGCONT)
+    )
+    outputs.run_until(*steps, stall, alert(3), after(1), resume, arrived(3), alert(4), arrived(4))
+    assert on(heard, "alerts") == [{"id": number} for number in range(5)]
 
 
 def test_home_assistant_follows_renames_merges_and_the_services_death(serve, broker):
