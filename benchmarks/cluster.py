@@ -39,11 +39,11 @@ from emitterwatch.signals.simulator.scene import stream
 
 def detected(preset, count=500):
     """Bursts as a sensor finds them. One in fifty is a stranger's."""
-    bundle = Bundle.load(model(preset))
+    (kind,) = Bundle.load(model(preset)).kinds
     air = stream(Simulator(PRESETS[preset]), lambda turn: turn % 4 if turn % 50 else 4, 32_000, 3, count)
-    frontend = Frontend(bundle.windowing.watch, bundle.band)
+    frontend = Frontend(kind.windowing.watch, kind.band)
     bursts = [burst for chunk in air for burst in frontend.push(chunk)]
-    return bundle.windowing.trimmed(bundle.windowing.detected(bursts))
+    return kind.windowing.trimmed(kind.windowing.detected(bursts))
 
 
 async def sense(name, url, folder, batch, per_message, every_s, messages, rng):

@@ -13,7 +13,7 @@ from emitterwatch.models.network.engines import choose_device, open_engine, pass
 from emitterwatch.models.network.fingerprinter import as_tensor
 from emitterwatch.training.dataset import build_dataset
 from emitterwatch.training.evaluation import evaluate
-from emitterwatch.training.export import to_bundle
+from emitterwatch.training.export import to_kind
 from emitterwatch.training.loop import Run
 from emitterwatch.training.simulated import simulated_pieces
 from emitterwatch.training.trainer import train
@@ -23,16 +23,16 @@ MIN_AGREEMENT = 0.999
 
 def check(preset):
     trained = train(build_dataset(simulated_pieces(preset, 1, test=False)), Run(device=choose_device("cuda")))
-    bundle = to_bundle(trained)
-    test = build_dataset(simulated_pieces(preset, 1, test=True, days=range(8)), bundle.profile, bundle.band)
-    engine = open_engine(bundle, "cuda")
-    engines = open_engine(bundle, "cpu"), engine
-    on_cpu, on_cuda = (evaluate(compared, bundle.gallery, test).outcomes for compared in engines)
+    kind = to_kind(trained)
+    test = build_dataset(simulated_pieces(preset, 1, test=True, days=range(8)), kind.profile, kind.band)
+    engine = open_engine(kind, "cuda")
+    engines = open_engine(kind, "cpu"), engine
+    on_cpu, on_cuda = (evaluate(compared, kind.gallery, test).outcomes for compared in engines)
     agreement = np.mean(on_cpu.predicted == on_cuda.predicted)
-    half = passes_self_test(torch_engine(bundle, "cuda", half_precision=True), bundle)
+    half = passes_self_test(torch_engine(kind, "cuda", half_precision=True), kind)
     print(f"{preset}: {agreement:.3%} of {len(test)} decisions equal; half precision {half}; {on_cuda.figures()}")
 
-    length = bundle.profile.window
+    length = kind.profile.window
     windows = np.resize(test.windows.samples, ((1 << 26) // length, length))
 
     # The peer gets torch's default back. The engine's graphs are already captured, and keep their precision.

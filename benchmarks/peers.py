@@ -17,7 +17,7 @@ def load():
 
     def answer(bodies):
         rows = np.frombuffer(b"".join(bodies), np.complex64).reshape(len(bodies), -1)
-        records = classifier.decide(classifier.bundle.windowing.precut(rows, Band())).decisions
+        records = classifier.decide(classifier.windowing.precut(rows, Band())[0]).decisions
         return [json.encode({"decisions": [record]}) for record in records]
 
     return answer

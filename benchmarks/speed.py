@@ -40,19 +40,17 @@ HERE = Path(__file__).parent
 
 
 def in_process(preset, count, emitters=None):
-    bundle = Bundle.load(model(preset))
-    rows = CutBursts(
-        np.resize(Simulator(PRESETS[preset]).bursts(1, 256, seed=5), (count, bundle.profile.window)), Band()
-    )
+    (kind,) = Bundle.load(model(preset)).kinds
+    rows = CutBursts(np.resize(Simulator(PRESETS[preset]).bursts(1, 256, seed=5), (count, kind.profile.window)), Band())
     if emitters:
-        columns = {name: np.resize(getattr(bundle.gallery, name), emitters) for name in ("scales", "shapes")}
-        centroids = np.resize(bundle.gallery.centroids, (emitters, len(bundle.gallery.origin)))
+        columns = {name: np.resize(getattr(kind.gallery, name), emitters) for name in ("scales", "shapes")}
+        centroids = np.resize(kind.gallery.centroids, (emitters, len(kind.gallery.origin)))
         names = list(map(str, range(emitters)))
-        bundle = replace(
-            bundle,
-            gallery=replace(bundle.gallery, ids=names, names=names, centroids=centroids, **columns),
+        kind = replace(
+            kind,
+            gallery=replace(kind.gallery, ids=names, names=names, centroids=centroids, **columns),
         )
-    classifier = Classifier(bundle)
+    classifier = Classifier(Bundle((kind,)))
     return count / best_seconds(lambda: list(classifier.classify(rows)))
 
 

@@ -102,17 +102,17 @@ def real(name):
 
 def adsb():
     """Simulated aircraft at 2.4 MS/s in cu8, with the shipped bundle."""
-    bundle, cu8 = Bundle.load(locate("adsb")), sample_format("cu8")
-    engine, first = open_engine(bundle, "cpu"), 5000 if DEV else 9000
+    (kind,), cu8 = Bundle.load(locate("adsb")).kinds, sample_format("cu8")
+    engine, first = open_engine(kind, "cpu"), 5000 if DEV else 9000
 
     def features(aircraft, address, frames, seed=0):
         data = np.frombuffer(cu8.encode(aircraft_samples(first + aircraft, address, frames, seed)), np.uint8)
-        found = scan(Recording([Capture(data, cu8, BAND)]), bundle.windowing.watch)
-        return burst_features(engine, bundle.windowing.detected([burst for part in found for burst in part]).windows)
+        found = scan(Recording([Capture(data, cu8, BAND)]), kind.windowing.watch)
+        return burst_features(engine, kind.windowing.detected([burst for part in found for burst in part]).windows)
 
     def flags(rows):
         identities = Identities()
-        return [bool(identities.observe(bundle.gallery, "id", row, 0.0)) for row in rows]
+        return [bool(identities.observe(kind.gallery, "id", row, 0.0)) for row in rows]
 
     count, honest, caught, changed = 100 if DEV else 300, 0, 0, 0
     for aircraft in range(count):

@@ -69,8 +69,8 @@ def radios(driver: str | None, source_url: str | None) -> str:
 
 def bundle(path: Path) -> str:
     loaded = Classifier(Bundle.load(locate(path))).bundle
-    rate = f"{loaded.band.rate_hz:,.0f} S/s" if loaded.band.rate_hz else "an unknown rate"
-    return f"{len(loaded.gallery.names)} emitters at {rate}; it passes its self-test"
+    rate = f"{rate_hz:,.0f} S/s" if (rate_hz := loaded.kinds[0].band.rate_hz) else "an unknown rate"
+    return f"{len(loaded.names)} emitters at {rate}; it passes its self-test"
 
 
 def source(text: str, model: Path | None, seconds: float) -> str:
@@ -93,8 +93,8 @@ def source(text: str, model: Path | None, seconds: float) -> str:
         if starting and status.counts["samples"]:  # a radio that is slow to open must still be timed
             until = time.monotonic() + seconds
         if classifier and bursts:
-            decided = classifier.decide(classifier.bundle.windowing.detected(bursts))
-            decisions.update(decision.decision for decision in decided.decisions)
+            for batch in classifier.windowing.detected(bursts):
+                decisions.update(decision.decision for decision in classifier.decide(batch).decisions)
     reader.close()
     counts = status.counts
     if status.state == "failed" or counts["garbage"] or not counts["samples"]:

@@ -13,7 +13,6 @@ from .reading import each_file, passing_over
 from .set_aside import note_replaced, note_set_aside
 
 if TYPE_CHECKING:
-    from ..signals.detection.burst import Burst
     from ..signals.formats.recording import CutBursts, Recording
 
 
@@ -30,16 +29,12 @@ def enrol(
     freq: opt.Freq = None,
 ) -> None:
     """Add an emitter to a bundle without retraining. Ten bursts are enough."""
-    import dataclasses
-
-    import numpy as np
-
     from ..models.bundle import Bundle, locate
-    from ..models.classifier import Classifier
+    from ..models.classifier import Classifier, Measured, to_enrol
     from ..models.overwriting import replace_bundle, require_place_for_bundle
     from ..models.scoring.gallery import checked_name
     from ..models.tracking.edition import with_enrolled
-    from ..signals.dominance import as_neighbour, dominant
+    from ..signals.dominance import as_neighbour
     from ..signals.errors import InputError
     from ..signals.formats.names import Hints
     from ..signals.formats.writing import locked
@@ -52,10 +47,10 @@ def enrol(
 
     def load() -> Bundle:
         loaded = Bundle.load(path)
-        if name in loaded.gallery.names and not (replace or add):
+        if name in loaded.names and not (replace or add):
             advice = "give --add to add these bursts to it, or --replace to enrol it afresh"
             raise InputError(f"the bundle already has an emitter called {name!r}; {advice}")
-        if add and name not in loaded.gallery.names:
+        if add and name not in loaded.names:
             raise InputError(f"the bundle has no emitter called {name!r}; leave out --add to enrol it")
         return loaded
 
@@ -64,25 +59,22 @@ def enrol(
         require_place_for_bundle(out)
     classifier = Classifier(model, limits_hz=opt.limits(band))
 
-    def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator[tuple["Burst", np.ndarray]]:
+    def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator[Measured]:
         for batch in classifier.windowing.batches(content, advance):
-            decided = classifier.decide(batch)
-            yield from zip(compress(decided.bursts, decided.scored), decided.features, strict=True)
+            for measured in Measured.among(classifier.decide(batch), batch.model):
+                yield measured._replace(burst=measured.burst.without_samples())
 
     with passing_over() as problems:
-        results = each_file(files, hints, read, problems, classifier.windowing.watch)
-        found = [(file, burst.without_samples(), row) for file, (burst, row) in results]
-        kept = dominant([burst for _, burst, _ in found])
-        note_set_aside([(file, burst.start, as_neighbour(burst)) for file, burst, _ in compress(found, ~kept)])
-        rows = np.array([row for _, _, row in compress(found, kept)])
+        found = list(each_file(files, hints, read, problems, classifier.windowing.watch))
+        kept, kind, rows = to_enrol([measured for _, measured in found])
+        note_set_aside([(file, each.burst.start, as_neighbour(each.burst)) for file, each in compress(found, ~kept)])
         if out and not (out.exists() and out.samefile(path)):
-            gallery = with_enrolled(model.gallery, name, rows, add)
-            note_replaced(out, replace_bundle(out, dataclasses.replace(model, gallery=gallery), like=path))
+            note_replaced(out, replace_bundle(out, model := with_enrolled(model, kind, name, rows, add), like=path))
         else:
             with locked(path):
                 latest = load()  # another command may have changed it meanwhile
                 if latest.model_version != model.model_version:
                     raise InputError(f"{path} was trained again meanwhile; enrol once more")
-                gallery = with_enrolled(latest.gallery, name, rows, add)
-                dataclasses.replace(latest, gallery=gallery).save(path)
-        note(f"{'added to' if add else 'enrolled'} {name} from {gallery.counts[-1]} of {len(rows)} bursts")
+                (model := with_enrolled(latest, kind, name, rows, add)).save(path)
+        used = next(each.gallery.counts[-1] for each in model.kinds if each.windowing.key == kind)
+        note(f"{'added to' if add else 'enrolled'} {name} from {used} of {len(rows)} bursts")

@@ -38,7 +38,7 @@ def evaluate(
     from ..signals.formats.names import Hints
     from ..signals.formats.writing import require_replaceable
     from ..training import evaluation
-    from ..training.dataset import build_dataset
+    from ..training.dataset import windowed
     from ..training.folders import Selection, find_pieces
     from ..training.verdict import verdict_on
 
@@ -48,11 +48,14 @@ def evaluate(
     model = Bundle.load(locate(bundle))
     selection = Selection(opt.names(emitters), opt.names(receivers), opt.names(days))
     with passing_over() as problems:
-        pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, model.profile.reads_ids, problems)
-        dataset = build_dataset(pieces, model.profile, model.band, problems=problems, limits_hz=opt.limits(band))
-        note_set_aside(dataset.neighbours)
-        result = evaluation.evaluate(open_engine(model, device.value), model.gallery, dataset)
-        figures, verdict = result.figures(), verdict_on(result, dataset, model)
+        sorter = model.sorter.limited(opt.limits(band))
+        pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, sorter.watch.adsb, problems)
+        datasets = windowed(pieces, sorter, problems)
+        note_set_aside(datasets[0].neighbours)
+        engines = [open_engine(kind, device.value) for kind in model.kinds]
+        galleries = [kind.gallery for kind in model.kinds]
+        result = evaluation.evaluate_kinds(list(zip(engines, galleries, datasets, strict=True)))
+        figures, verdict = result.figures(), verdict_on(result, datasets, model)
         rows = [asdict(row) for row in result.emitters]
         if as_json:
             more = {"balanced": result.balanced, "intervals": result.balanced_intervals}
@@ -70,4 +73,4 @@ def evaluate(
         if report:
             from ..training.report import write_report
 
-            write_report(result, verdict, dataset, model, report)
+            write_report(result, verdict, datasets, model, report)

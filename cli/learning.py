@@ -3,7 +3,7 @@
 import os
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -11,9 +11,6 @@ from . import options as opt
 from .output import Progress, note
 from .reading import passing_over, tell
 from .set_aside import note_replaced, note_set_aside
-
-if TYPE_CHECKING:
-    pass
 
 Width = Annotated[float, Option(min=0.01, max=4, help="Of PSGRNN's layers; the paper's is 1")]
 
@@ -81,14 +78,14 @@ def train(
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # torch's exporter reaches for any card that it sees
     from ..models.overwriting import require_place_for_bundle
     from ..signals.formats.names import Hints
-    from ..training.dataset import build_dataset
     from ..training.folders import Selection, find_pieces
+    from ..training.kinds import sorted_datasets
 
     require_place_for_bundle(out)
     selection = Selection(opt.names(emitters), opt.names(receivers), opt.names(days))
     with passing_over() as problems:
         pieces = find_pieces(data, Hints.typed(format, rate, freq), selection, profile == "adsb", problems)
-        dataset = build_dataset(pieces, None, None, profile == "adsb", problems, opt.limits(band), method == "psgrnn")
+        datasets = sorted_datasets(pieces, profile == "adsb", problems, opt.limits(band), method == "psgrnn")
         tell(problems)  # now, while there is still time to stop and mend them
 
         from ..models.network.engines import choose_device
@@ -100,15 +97,18 @@ def train(
         paper = Recipe(width, epochs or Recipe.epochs) if method == "psgrnn" else None
         with Progress("training") as progress:
             run = Run(seed, choose_device(device.value), progress=progress.update)
-            bundle, replaced = train_bundle(dataset, out, run, false_unknown_rate, paper, epochs, gallery)
+            bundle, replaced = train_bundle(datasets, out, run, false_unknown_rate, paper, epochs, gallery)
         aside = bundle.training["set_aside"]
         note_set_aside([(stray["file"], stray["start"], stray["reason"]) for stray in aside])
-        offered = {name for piece in pieces for name in piece.only or piece.names} | set(dataset.names)
+        offered = {name for piece in pieces for name in piece.only or piece.names}
+        offered |= {name for kind in datasets for name in kind.data.names}
         for name in sorted(offered - set(bundle.training["bursts"])):
             note(f"left out {name}: it has fewer than {MIN_BURSTS} usable bursts; see them with `emitterwatch detect`")
+        for kind in bundle.kinds if len(bundle.kinds) > 1 else ():
+            note(f"{kind.name}: {', '.join(kind.training['bursts'])}")
         note_replaced(out, replaced)
         kept = sum(bundle.training["bursts"].values())
-        note(f"wrote {out}: {len(bundle.gallery.names)} emitters from {kept} bursts, with {len(aside)} set aside")
+        note(f"wrote {out}: {len(bundle.names)} emitters from {kept} bursts, with {len(aside)} set aside")
 
 
 def experiment(

@@ -10,7 +10,9 @@ from .platforms import require_unix
 
 
 def serve(
-    model: Annotated[str | None, Option(metavar="BUNDLE", help="A trained bundle, or `demo` or `adsb`")] = None,
+    model: Annotated[
+        list[str] | None, Option(metavar="BUNDLE", help="A trained bundle, or `demo` or `adsb`. It may be repeated")
+    ] = None,
     source: opt.Sources = None,
     band: opt.Limits = None,
     port: opt.Port = None,
@@ -49,6 +51,6 @@ def demo(port: Annotated[int, Option(min=0, max=65535)] = 8000) -> None:
         model = str(SHIPPED / "demo.bundle")
         app.serve(
             Settings.model_construct(
-                model=model, sources=["sim:?busy=true"], port=port, device="cpu", data_dir=Path(folder)
+                model=[model], sources=["sim:?busy=true"], port=port, device="cpu", data_dir=Path(folder)
             )
         )

@@ -2,13 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from .output import note
 from .reading import one_line
-
-if TYPE_CHECKING:
-    pass
 
 LISTED_STRAYS = 20
 

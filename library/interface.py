@@ -40,7 +40,7 @@ class Model:
     @property
     def emitters(self) -> list[str]:
         """The names that it knows."""
-        return list(dict.fromkeys(self._classifier.bundle.gallery.names))
+        return self._classifier.bundle.names
 
     def classify(
         self,
@@ -129,9 +129,10 @@ def train(
     """
     with reporting() as problems:
         require_extra("train", "torch", "onnxscript")
-        from ..training.dataset import Piece, build_dataset
+        from ..training.dataset import Piece
         from ..training.export import train_bundle
         from ..training.folders import Selection, find_pieces
+        from ..training.kinds import sorted_datasets
         from ..training.loop import Run
         from ..training.trainer import MIN_BURSTS
 
@@ -151,11 +152,12 @@ def train(
             pieces = find_pieces(Path(data).expanduser(), hints, Selection(), adsb, problems)
         if not pieces:
             raise InputError("there are no samples to train on")
-        dataset = build_dataset(pieces, adsb=adsb, problems=problems, limits_hz=limits_hz)
+        datasets = sorted_datasets(pieces, adsb, problems, limits_hz)
         bundle, replaced = train_bundle(
-            dataset, out, Run(seed, choose_device(device)), false_unknown_rate, None, epochs, True
+            datasets, out, Run(seed, choose_device(device)), false_unknown_rate, None, epochs, True
         )
-        offered = {name for piece in pieces for name in piece.names} | set(dataset.names)
+        offered = {name for piece in pieces for name in piece.names}
+        offered |= {name for kind in datasets for name in kind.data.names}
         for name in sorted(offered - set(bundle.training["bursts"])):
             problems.remark(name, f"it was left out, as it has fewer than {MIN_BURSTS} usable bursts")
         if aside := bundle.training["set_aside"]:

@@ -1,7 +1,7 @@
 """Batches of bursts, windowed for one model."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
 from math import nan
@@ -10,12 +10,14 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..signals.arrays import Complex64Array
+from ..signals.arrays import Complex64Array, Float32Array
 from ..signals.detection.burst import Burst
-from ..signals.formats.recording import CutBursts, Recording
-from ..signals.frontend import Progress, Watch, scan
-from ..signals.profile import NO_SIGNAL, Profile, Windows
+from ..signals.frontend import Watch
+from ..signals.kinds import Scope
+from ..signals.profile import NO_SIGNAL, OTHER_KIND, Profile, Windows
 from ..signals.tuner import Band, retuned_rows
+from .decisions import Decided, decide
+from .scoring.gallery import Gallery
 
 MAX_KEPT = 100_000  # samples; with its windows, a burst must fit one NATS message
 MAX_KEPT_PACKET = 1 << 13
@@ -44,12 +46,18 @@ class Batch(Struct, tag=True):
 
 
 class Windowing(Struct, frozen=True, dict=True):
-    """All that finding and windowing bursts needs to know of a bundle."""
+    """All that finding and windowing bursts needs to know of one kind."""
 
     profile: Profile
     band: Band
     model: str
     limits_hz: tuple[float, float] | None = None  # of what is watched
+    name: str = ""
+    scope: Scope | None = None  # without one, it takes whatever no other kind fits
+
+    @cached_property
+    def usual_scope(self) -> Scope:
+        return self.scope or Scope.of(self.profile, self.band)
 
     @cached_property
     def key(self) -> str:
@@ -65,6 +73,11 @@ class Windowing(Struct, frozen=True, dict=True):
         placed = [burst.placed_in(self.band) for burst in bursts]
         return Batch(placed, self.profile.windows(placed, self.band), self.key)
 
+    def refused(self, bursts: Sequence[Burst]) -> Batch:
+        """Bursts of no known kind."""
+        flawed = self.detected([replace(burst, flaw=OTHER_KIND) for burst in bursts])
+        return replace(flawed, bursts=[burst.placed_in(self.band) for burst in bursts])
+
     def precut(self, rows: Complex64Array, band: Band, start: int = 0, step: int | None = None) -> Batch:
         """Window bursts that a user cut, which begin `step` samples apart. Shape of `rows`: (bursts, samples)."""
         rows, band = retuned_rows(rows, band, self.band)
@@ -76,17 +89,11 @@ class Windowing(Struct, frozen=True, dict=True):
         ]
         return Batch(bursts, self.profile.row_windows(rows), self.key)
 
-    def batches(self, content: Recording | CutBursts, advance: Progress | None = None) -> Iterator[Batch]:
-        """Everything in a file or a request, a bounded batch at a time."""
-        if isinstance(content, CutBursts):
-            done = 0
-            for rows in content.batches():
-                yield self.precut(rows, content.band, done)
-                done += rows.size
-                if advance:
-                    advance(rows.size)
-            return
-        yield from map(self.detected, scan(content, self.watch, advance))
+    def decide(self, batch: Batch, features: Float32Array, gallery: Gallery) -> Decided:
+        decided, name = decide(batch.bursts, batch.windows.reasons, features, gallery, self.model), self.name
+        for decision in decided.decisions:
+            decision.kind = None if decision.reason == OTHER_KIND else name
+        return decided
 
     def trimmed(self, batch: Batch) -> Batch:
         """With only the start of each burst's IQ: enough to window it again for another model, or to save it."""
@@ -98,10 +105,6 @@ class Windowing(Struct, frozen=True, dict=True):
             stretch = (burst.band.rate_hz or 1) / (self.band.rate_hz or burst.band.rate_hz or 1) / self.profile.rate
             most = min(most, burst.lead + round(max(MAX_KEPT_PACKET, self.profile.window) * stretch))
         return burst if len(burst.samples) <= most else replace(burst, samples=burst.samples[:most])
-
-    def adapted(self, batch: Batch) -> Batch:
-        """The batch, windowed again if that was done for another model."""
-        return batch if batch.model == self.key else self.converted(batch.bursts)
 
     def converted(self, bursts: Sequence[Burst]) -> Batch:
         """Window bursts that were kept, whatever their baseband, and whoever cut them."""

@@ -33,6 +33,7 @@ class Decision(Detection, gc=False):
     model: str = ""
     gallery: int = 0
     decoded: Annotated[dict[str, Any] | None, Meta(description="The decoder's whole reading")] = None
+    kind: Annotated[str | None, Meta(description="Of signal; null where the bundle knows no such kind")] = None
 
 
 class LiveDecision(Decision, gc=False):

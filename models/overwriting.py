@@ -35,7 +35,9 @@ def replace_bundle(path: Path, bundle: Bundle, like: Path | None = None) -> Path
 
 def _is_as_trained(path: Path) -> bool:
     try:
-        gallery = Bundle.load(path).gallery
+        galleries = [kind.gallery for kind in Bundle.load(path).kinds]
     except InputError:
         return False
-    return not gallery.names or (gallery.version == 1 and bool((gallery.centroids == gallery.anchors).all()))
+    return not any(gallery.names for gallery in galleries) or all(
+        gallery.version == 1 and (gallery.centroids == gallery.anchors).all() for gallery in galleries
+    )

@@ -7,7 +7,6 @@ import io
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
-from itertools import compress
 from typing import Any
 
 from msgspec import json
@@ -16,10 +15,10 @@ from ..models.batch import Batch
 from ..models.bundle import Bundle
 from ..models.decisions import Decision, LiveDecision
 from ..models.modulation_results import Modulation
+from ..models.sorter import Sorter
 from ..models.tracking.group import Group
 from ..models.tracking.receptions import receptions_of
 from ..signals.detection.burst import Burst
-from ..signals.dominance import dominant
 from ..signals.errors import InputError
 from ..signals.formats.files import naming
 from .inference.batcher import RawFormat
@@ -27,11 +26,12 @@ from .inference.group_modulation import describe_groups
 from .inference.modulation import ModulationAnalyser
 from .ingest.sources.url import SourceUrl, unique_names
 from .ingest.supervisor import SourceSupervisor
+from .ingest.worker import expected_band
 from .outputs.connections import open_outputs
 from .outputs.events import Events
 from .outputs.metrics import Metrics
 from .pipeline import Pipeline
-from .runtime.errors import StoreError
+from .runtime.errors import NotFoundError, StoreError
 from .runtime.server import Job
 from .settings import Settings
 from .state.activity import Activities
@@ -49,13 +49,18 @@ RETIRE_S = 30.0  # requests that began on a replaced model may finish on it
 log = logging.getLogger(__name__)
 
 
+def _tuning(bundle: Bundle) -> object:
+    return {(kind.band, kind.profile.reads_ids) for kind in bundle.kinds}
+
+
 class Service:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        bundle = Bundle.load(settings.model_path)
+        bundles = {name: Bundle.load(path) for name, path in settings.model_paths.items()}
+        sorter = Sorter(kind for bundle in bundles.values() for kind in bundle.sorter.kinds).limited(settings.band)
         urls = [SourceUrl.parse(text) for text in settings.sources]
         for url in urls:
-            url.check(bundle.profile.watch(bundle.band, settings.band))
+            expected_band(url, sorter)
         self._events, self.metrics = Events(), Metrics(self._gauges)
         self._analyser = ModulationAnalyser(settings.checked_modulation_model(), self.metrics)
         self._sources = [
@@ -66,11 +71,13 @@ class Service:
         self._enrolment, self._groups, self._activities = Enrolment(store), Groups(store), Activities(store)
         self._history = History(store, self._enrolment, self._groups, self._activities, self.metrics, self._events)
         self._corrections = Corrections(store, self._enrolment, self._groups)
-        with naming(settings.model_path), settings.model_path.open("rb") as file:
-            self._file_digest = hashlib.file_digest(file, "sha256").digest()
-        if upload := store.state.upload(self._file_digest):  # it stands until the file changes
-            bundle = Bundle.read(io.BytesIO(upload))
-        self.pipeline = Pipeline(bundle, settings.device, self.metrics, settings.band)
+        self._file_digests: dict[str, bytes] = {}
+        for name, path in settings.model_paths.items():
+            with naming(path), path.open("rb") as file:
+                self._file_digests[name] = hashlib.file_digest(file, "sha256").digest()
+            if upload := store.state.upload(self._file_digests[name]):  # it stands until the file changes
+                bundles[name] = Bundle.read(io.BytesIO(upload))
+        self.pipeline = Pipeline(bundles, settings.device, self.metrics, settings.band)
         self._retiring: dict[asyncio.Task[None], Pipeline] = {}
         self._editing = asyncio.Lock()  # held by whatever changes the gallery or the model
         self._outputs = open_outputs(settings, self, self._events, store)
@@ -109,16 +116,15 @@ class Service:
     def ready(self) -> bool:
         return self.pipeline.ready
 
-    async def swap(self, bundle: Bundle) -> None:
+    async def swap(self, bundle: Bundle, name: str | None = None) -> None:
         """The old model answers until the new one has passed its self-test and taken over the enrolments."""
         async with self._editing:
-            old = self.pipeline
-            if (self._sources or self._hub) and (
-                bundle.band != old.bundle.band or bundle.profile.reads_ids != old.bundle.profile.reads_ids
-            ):
+            old, name = self.pipeline, self._bundle_name(name)
+            if (self._sources or self._hub) and _tuning(bundle) != _tuning(old.bundles[name]):
                 raise InputError("the bundle is for another rate, frequency or protocol; restart the service to use it")
-            keep = partial(self._store.state.save_upload, self._file_digest, bundle.to_bytes())
-            await self._move_to(Pipeline(bundle, self._settings.device, self.metrics, self._settings.band), keep)
+            keep = partial(self._store.state.save_upload, self._file_digests[name], bundle.to_bytes())
+            bundles = old.bundles | {name: bundle}
+            await self._move_to(Pipeline(bundles, self._settings.device, self.metrics, self._settings.band), keep)
             self._retiring[task := asyncio.create_task(old.retire(RETIRE_S))] = old
             task.add_done_callback(self._retiring.pop)
 
@@ -134,9 +140,9 @@ class Service:
             raise
         self.pipeline = pipeline
         self._history.forget_features()
-        self._groups.review(pipeline.gallery)
+        self._groups.review(pipeline.galleries)
         for source in self._sources:
-            source.use(pipeline.windowing)
+            source.use(pipeline.sorter)
         for emitter in self.emitters()["inactive"]:
             log.warning("emitter %r is inactive: %s", emitter["name"], emitter["reason"])
 
@@ -144,10 +150,12 @@ class Service:
         """Decide live bursts and record them. If the model is swapped meanwhile, they are decided again."""
         while True:
             pipeline = self.pipeline
-            decided = await pipeline.decide(batch, counted=False)
+            receptions = []
+            for part in pipeline.sorter.adapted(batch):
+                receptions += receptions_of(source, await pipeline.decide(part, counted=False), part.model)
             if pipeline is self.pipeline:
-                self._history.number(receptions := receptions_of(source, decided))
-                self._history.enter(receptions, pipeline.gallery)()
+                self._history.number(receptions)
+                self._history.enter(receptions, pipeline.galleries)()
                 return [reception.decision for reception in receptions]
 
     def decide_raw(self, body: bytes, format: RawFormat) -> asyncio.Future[Decision]:
@@ -176,9 +184,11 @@ class Service:
         remote = self._hub.sources() if self._hub else []
         return [*local.values(), *(source for source in remote if source["name"] not in local)]
 
-    def model(self) -> Summary:
+    def model(self, name: str | None = None) -> Summary:
         return {
-            **self.bundle().summary(),
+            **self.bundle(name).summary(),
+            "name": self._bundle_name(name),
+            "bundles": list(self.pipeline.bundles),
             "device": self.pipeline.device,
             "baseline_left_s": round(self._history.baseline_left_s()),
         }
@@ -186,26 +196,30 @@ class Service:
     def end_baseline(self) -> None:
         self._history.end_baseline()
 
-    def bundle(self) -> Bundle:
-        """The model with this service's gallery."""
-        return self.pipeline.current_bundle()
+    def bundle(self, name: str | None = None) -> Bundle:
+        """With this service's galleries. The default is the first."""
+        return self.pipeline.current_bundle(self._bundle_name(name))
+
+    def _bundle_name(self, name: str | None) -> str:
+        names = list(self.pipeline.bundles)
+        if name and name not in names:
+            raise NotFoundError(f"there is no such bundle; this service runs {', '.join(names)}")
+        return name or names[0]
 
     def emitters(self) -> dict[str, list[Any]]:
-        lists = emitter_summaries(self._enrolment, self.pipeline.gallery, self._activities)
+        lists = emitter_summaries(self._enrolment, self.pipeline, self._activities)
         return {**lists, "enrolled_ids": self._history.enrolled_ids(), "mismatched_ids": self._history.mismatched_ids()}
 
     @contextlib.asynccontextmanager
     async def _correcting(self) -> AsyncIterator[Corrections]:
         async with self._editing:
             yield self._corrections
-            self._groups.review(self.pipeline.gallery)
+            self._groups.review(self.pipeline.galleries)
 
-    async def enrol_bursts(self, name: str, batch: Batch, add: bool = False) -> Corrected:
-        """The name goes to the dominant transmitter among the bursts."""
+    async def enrol_bursts(self, name: str, batches: Sequence[Batch], add: bool = False) -> Corrected:
         async with self._correcting() as corrections:
-            decided = await self.pipeline.decide(batch, counted=False)
-            kept = dominant(bursts := list(compress(decided.bursts, decided.scored)))
-            return corrections.enrol_bursts(self.pipeline, name, add, decided.features[kept], [*compress(bursts, kept)])
+            adapted = [part for batch in batches for part in self.pipeline.sorter.adapted(batch)]
+            return corrections.enrol_bursts(self.pipeline, name, add, await self.pipeline.measure(adapted))
 
     async def enrol_group(self, name: str, group_id: int, merge: bool = False) -> Corrected:
         async with self._correcting() as corrections:
@@ -251,7 +265,8 @@ class Service:
         return {**self._summary(group), "edit": edit}
 
     def _summary(self, group: Group) -> Summary:
-        return group_summary(group, self._groups.is_active(group), self._enrolment.known)
+        kind = self.pipeline.kinds.get(group.model)
+        return group_summary(group, kind and kind.name, self._enrolment.known)
 
     def _announce(self, group: Group) -> None:
         if group.state == "alerting" and self._groups.get(group.id):
@@ -265,7 +280,7 @@ class Service:
                 self._history.save(partial(self._store.decisions.prune, self._settings.keep_decisions))
                 await asyncio.to_thread(self._store.checkpoint)
                 async with self._editing:
-                    if drifted := self._history.drifted(self.pipeline.gallery):
+                    if drifted := self._history.drifted(self.pipeline.galleries):
                         with self._store.transaction():
                             self._enrolment.change(self.pipeline, [], drifted)
             except StoreError as error:

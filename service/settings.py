@@ -44,6 +44,12 @@ def state_folder() -> Path:
 Sources = Annotated[
     list[str], NoDecode, BeforeValidator(lambda v: v.split() if isinstance(v, str) else v), Field(max_length=64)
 ]
+Models = Annotated[
+    list[Annotated[str, Field(min_length=1)]],
+    NoDecode,  # a variable holds one path, which may have spaces in it
+    BeforeValidator(lambda v: [v] if isinstance(v, str) else v),
+    Field(min_length=1, max_length=16),
+]
 AnyCaseDevice = Annotated[Device, BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)]
 Decoder = Annotated[Literal["rtl_433"] | None, BeforeValidator(lambda v: v and v.strip().lower().replace("-", "_"))]
 Limits = Annotated[
@@ -114,7 +120,7 @@ class WorkerSettings(NodeSettings):
 
 
 class Settings(NodeSettings):
-    model: str = Field(min_length=1)
+    model: Models
     modulation_model: File | None = None
     sources: Sources = []
     band: Limits = None
@@ -132,14 +138,18 @@ class Settings(NodeSettings):
     keep_decisions: int = Field(default=1_000_000, ge=1)
 
     @property
-    def model_path(self) -> Path:
-        return locate(self.model)
+    def model_paths(self) -> dict[str, Path]:
+        """By name: the file's, without its suffix, and numbered if that is taken."""
+        paths: dict[str, Path] = {}
+        for number, path in enumerate(map(locate, self.model), 1):
+            paths[f"{path.stem}-{number}" if path.stem in paths else path.stem] = path
+        return paths
 
     @property
     def data_folder(self) -> Path:
         if self.data_dir:
             return self.data_dir
-        path = self.model_path.resolve()
+        path = locate(self.model[0]).resolve()
         return state_folder() / f"{path.stem}-{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
 
     def checked_modulation_model(self) -> Path | None:

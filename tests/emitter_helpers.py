@@ -6,7 +6,7 @@ from helpers import sensors
 
 from emitterwatch.models.bundle import Bundle, locate
 
-DEMO = Bundle.load(locate("demo"))
+(DEMO,) = Bundle.load(locate("demo")).kinds
 
 
 def names(service, which="emitters"):
@@ -30,4 +30,6 @@ def enrol(service, name, sender):
 
 
 def put(service, content):
+    """A bundle's bytes, or one kind."""
+    content = content if isinstance(content, bytes) else Bundle((content,)).to_bytes()
     return service.http.put("/model", content=content).raise_for_status().json()

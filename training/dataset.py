@@ -3,13 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, compress
+from itertools import chain, compress, islice, repeat
 from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace as replace_fields
 
+from ..models.batch import Windowing
+from ..models.sorter import Sorter
 from ..signals.arrays import BoolArray, Complex64Array, FloatArray, IntArray, require_finite
 from ..signals.detection.burst import Burst
 from ..signals.dominance import as_neighbour, dominant
@@ -101,25 +103,35 @@ def build_dataset(
 
     With `whole_band`, a profile that is worked out neither filters bursts nor stacks pulses, as in the PSGRNN paper.
     """
-    band, learning = band or _usual_band(pieces), not profile
+    band, learning = band or usual_band(pieces), not profile
     if not profile:
-        pieces = _usable(pieces, Watch(band, adsb, limits_hz), problems, finite=True)
+        pieces = usable_pieces(pieces, Watch(band, adsb, limits_hz), problems, finite=True)
         profile = Profile.for_adsb(band) if adsb else _learn_profile(pieces, band, limits_hz, whole_band)
-    watch = profile.watch(band, limits_hz)
+    return windowed(pieces, Sorter([Windowing(profile, band, "", limits_hz)]), problems, each_file=not learning)[0]
 
+
+def windowed(pieces: Sequence[Piece], sorter: Sorter, problems: Problems, each_file: bool = True) -> list[Dataset]:
+    """A data set for each of the sorter's kinds, of the bursts that go to it. The first lists the neighbours."""
     parts: list[_Part] = []
     anything_read = False
-    for piece in _usable(pieces, watch, problems):
+    for piece in usable_pieces(pieces, sorter.watch, problems):
         with problems.attempt(piece.origin):
-            parts += list(_windowed(piece, profile, watch))
+            parts += list(_parts(piece, sorter))
             anything_read = True
     problems.require(anything_read)
     if not parts:
         raise InputError("no bursts were found; look at a file with `emitterwatch detect`")
-    windows, found, *columns = zip(*parts, strict=True)
-    emitters, origins, starts, snr_db = map(np.concatenate, columns)
-    data = Dataset(profile, band, Windows.join(windows), emitters, origins, starts, snr_db)
-    return _without_neighbours(data, list(chain.from_iterable(found)), each_file=not learning)
+    _, found, *columns = zip(*parts, strict=True)
+    models, emitters, origins, starts, snr_db = map(np.concatenate, columns)
+    kept, neighbours = _dominant(emitters, origins, list(chain.from_iterable(found)), each_file)
+    datasets = []
+    for kind in sorter.kinds:
+        rows = models == kind.key
+        windows = [part.windows for part in parts if part.models[0] == kind.key] or [kind.detected([]).windows]
+        facts = emitters[rows], origins[rows], starts[rows], snr_db[rows]
+        data = Dataset(kind.profile, kind.band, Windows.join(windows), *facts, () if datasets else neighbours)
+        datasets.append(data if kept[rows].all() else data.take(kept[rows]))
+    return datasets
 
 
 class _Part(NamedTuple):
@@ -127,49 +139,57 @@ class _Part(NamedTuple):
 
     windows: Windows
     found: Sequence[Burst | None]  # without their samples; None where a burst's label is beyond doubt
+    models: list[str]
     emitters: list[str]
     origins: list[str]
-    starts: Sequence[int]
+    starts: list[int]
     snr_db: list[float]
 
 
-def _windowed(piece: Piece, profile: Profile, watch: Watch) -> Iterator[_Part]:
+def _parts(piece: Piece, sorter: Sorter) -> Iterator[_Part]:
     if isinstance(piece.content, Recording):
-        for bursts, names in named_bursts(piece, watch):
-            starts, snr_db = [burst.start for burst in bursts], [burst.snr_db for burst in bursts]
-            found = [None if burst.claimed_id else burst.without_samples() for burst in bursts]
-            yield _Part(profile.windows(bursts, watch.band), found, names, [piece.origin] * len(bursts), starts, snr_db)
-        return
-    done = 0
-    for rows in piece.content.batches():
-        count, starts = len(rows), range(done, done := done + rows.size, rows.shape[1])
-        windows = profile.row_windows(rows)
-        yield _Part(windows, [None] * count, [piece.emitter] * count, [piece.origin] * count, starts, [np.nan] * count)
+        named = ((sorter.detected(bursts), iter(names)) for bursts, names in named_bursts(piece, sorter.watch))
+    else:
+        named = [(sorter.batches(piece.content), repeat(piece.emitter))]
+    for batches, names in named:
+        for batch in batches:
+            count = len(bursts := batch.bursts)
+            yield _Part(
+                batch.windows,
+                [None if burst.claimed_id or burst.precut else burst.without_samples() for burst in bursts],
+                [batch.model] * count,
+                list(islice(names, count)),
+                [piece.origin] * count,
+                [burst.start for burst in bursts],
+                [burst.snr_db for burst in bursts],
+            )
 
 
-def _without_neighbours(data: Dataset, found: Sequence[Burst | None], each_file: bool) -> Dataset:
-    """A label is for the dominant transmitter of all that bears it.
+def _dominant(
+    emitters: np.ndarray, origins: np.ndarray, found: Sequence[Burst | None], each_file: bool
+) -> tuple[BoolArray, list[tuple[str, int, str]]]:
+    """Which bursts to keep, and the others. A label is for the dominant transmitter of all that bears it.
 
     With `each_file`, a file that lacks it keeps its own dominant one, so that a test loses no hard case.
     """
     labelled: defaultdict[str, dict[int, Burst]] = defaultdict(dict)
     for row, burst in enumerate(found):
         if burst:
-            labelled[data.emitters[row]][row] = burst
-    kept, neighbours = np.ones(len(data), bool), []
+            labelled[emitters[row]][row] = burst
+    kept, neighbours = np.ones(len(found), bool), []
     for bursts in labelled.values():
         rows = np.array(list(bursts))
         kept[rows] = dominant(list(bursts.values()))
-        for origin in set(data.origins[rows]) - set(data.origins[rows[kept[rows]]]) if each_file else ():
-            in_file = rows[data.origins[rows] == origin]
+        for origin in set(origins[rows]) - set(origins[rows[kept[rows]]]) if each_file else ():
+            in_file = rows[origins[rows] == origin]
             kept[in_file] = dominant([bursts[row] for row in in_file])
-        neighbours += [(data.origins[row], bursts[row].start, as_neighbour(bursts[row])) for row in rows[~kept[rows]]]
+        neighbours += [(origins[row], bursts[row].start, as_neighbour(bursts[row])) for row in rows[~kept[rows]]]
     if not kept.any():
         raise InputError("only always-on signals were found; look at a file with `emitterwatch detect`")
-    return replace(data.take(kept), neighbours=neighbours) if neighbours else data
+    return kept, neighbours
 
 
-def _usual_band(pieces: Sequence[Piece]) -> Band:
+def usual_band(pieces: Sequence[Piece]) -> Band:
     """The rate of most files, and the centre of most of those. Cut bursts cannot be resampled, so they come first."""
     bands = [Counter(piece.bands).most_common(1)[0][0] for piece in pieces]
     cut = [piece.content.band for piece in pieces if isinstance(piece.content, CutBursts)]
@@ -179,7 +199,7 @@ def _usual_band(pieces: Sequence[Piece]) -> Band:
     return replace(usual, centre_hz=mode(centres or [None]))
 
 
-def _usable(pieces: Sequence[Piece], watch: Watch, problems: Problems, finite: bool = False) -> list[Piece]:
+def usable_pieces(pieces: Sequence[Piece], watch: Watch, problems: Problems, finite: bool = False) -> list[Piece]:
     """With `finite`, every sample is checked now, since a profile is learnt from all the pieces at once."""
     usable = []
     for piece in pieces:
@@ -253,10 +273,17 @@ def _learn_profile(
     cut = [piece.content.rows for piece in pieces if isinstance(piece.content, CutBursts)]
     if len(cut) == len(pieces) and len({rows.shape[1] for rows in cut}) == 1 and cut[0].shape[1] <= MAX_WINDOW:
         return cut_profile(cut)
+    found = surveyed(pieces, band, limits_hz, whole_band := whole_band or bool(cut))
+    return detected_profile(list(found.values()), band.rate_hz or 1.0, whole_band)
 
+
+def surveyed(
+    pieces: Sequence[Piece], band: Band, limits_hz: tuple[float, float] | None, whole_band: bool
+) -> dict[str, list[Burst]]:
+    """Enough of each emitter's first bursts to work out a profile."""
     rows: defaultdict[str, list[Burst]] = defaultdict(list)
     found: defaultdict[str, list[Burst]] = defaultdict(list)
-    watch = Watch(band, limits_hz=limits_hz, least_rate_hz=band.rate_hz if whole_band or cut else SURVEY_RATE_HZ)
+    watch = Watch(band, limits_hz=limits_hz, least_rate_hz=band.rate_hz if whole_band else SURVEY_RATE_HZ)
     for piece in pieces:
         with naming(piece.origin):
             if isinstance(piece.content, CutBursts):
@@ -270,8 +297,9 @@ def _learn_profile(
                         found[name].append(replace_fields(burst, samples=burst.samples[:SURVEYED_SAMPLES].copy()))
                 if _is_enough(found.get(piece.emitter, [])):
                     break
-    surveyed = [*rows.values(), *(list(compress(bursts, dominant(bursts))) for bursts in found.values())]
-    return detected_profile(surveyed, band.rate_hz or 1.0, whole_band or bool(cut))
+    for name, bursts in found.items():
+        rows[name] += compress(bursts, dominant(bursts))
+    return dict(rows)
 
 
 def _is_enough(bursts: Sequence[Burst]) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from ..models.classifier import burst_features
 from ..models.decisions import Decision, decide
 from ..models.network.engines import Engine
 from ..models.scoring.gallery import CARRIER, Gallery
-from ..signals.arrays import BoolArray, Float32Array, FloatArray
+from ..signals.arrays import Float32Array, FloatArray, IntArray
 from ..signals.detection.burst import Burst
 from ..signals.tuner import Band
 from .dataset import Dataset
@@ -58,12 +59,28 @@ class EmitterResult:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class KindScores:
+    """The bursts that one kind gave features to."""
+
     gallery: Gallery
+    features: Float32Array
+    truth: IntArray  # as in the outcomes
+
+    def evidence_auroc(self) -> tuple[float | None, float | None]:
+        """Of the carrier alone, and of the shape without the carrier."""
+        if not len(self.truth) or not self.gallery.names:
+            return None, None
+        off_carrier = np.abs(self.features[:, CARRIER, None] - self.gallery.centroids[:, CARRIER]).min(axis=1)
+        shape, unknown = self.gallery.shape_scores(self.features), self.truth == UNKNOWN
+        return auroc(off_carrier, unknown), None if shape is None else auroc(shape, unknown)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    names: list[str]  # of the known emitters, by label
+    kinds: list[KindScores]
     outcomes: Outcomes
     snr_db: FloatArray
-    scored: BoolArray  # the bursts that have a row in `features`
-    features: Float32Array
     senders: list[str]  # each burst's label, strangers' too
     decisions: list[Decision]
 
@@ -73,7 +90,7 @@ class Evaluation:
         by_sender: defaultdict[str, list[Decision]] = defaultdict(list)
         for sender, decision in zip(self.senders, self.decisions, strict=True):
             by_sender[sender].append(decision)
-        names = set(self.gallery.names)
+        names = set(self.names)
         rows = [EmitterResult.of(sender, sender in names, decisions) for sender, decisions in by_sender.items()]
         return sorted(rows, key=lambda row: not row.known)
 
@@ -92,38 +109,51 @@ class Evaluation:
         return self.outcomes.intervals(self._weights)
 
     def evidence_auroc(self) -> dict[str, float | None]:
-        """How well the carrier alone, and the shape without the carrier, tell strangers from known emitters."""
-        if not self.scored.any() or not self.gallery.names:
-            return {"carrier_only_auroc": None, "shape_only_auroc": None}
-        unknown = self.outcomes.truth[self.scored] == UNKNOWN
-        off_carrier = np.abs(self.features[:, CARRIER, None] - self.gallery.centroids[:, CARRIER]).min(axis=1)
-        shape = self.gallery.shape_scores(self.features)
+        """How well either sort of evidence tells strangers from known emitters: the mean over kinds that have both."""
+        carrier, shape = (
+            [value for value in values if value is not None]
+            for values in zip(*(kind.evidence_auroc() for kind in self.kinds), strict=True)
+        )
         return {
-            "carrier_only_auroc": auroc(off_carrier, unknown),
-            "shape_only_auroc": None if shape is None else auroc(shape, unknown),
+            "carrier_only_auroc": float(np.mean(carrier)) if carrier else None,
+            "shape_only_auroc": float(np.mean(shape)) if shape else None,
         }
 
     def figures(self) -> dict[str, float | None]:
         """With every burst weighed equally, as in the PSGRNN paper."""
         unknown = int((self.outcomes.truth == UNKNOWN).sum())
-        counts = {"bursts": len(self.scored), "known_bursts": len(self.scored) - unknown, "unknown_bursts": unknown}
+        counts = {"bursts": len(self.senders), "known_bursts": len(self.senders) - unknown, "unknown_bursts": unknown}
         return {**counts, **self.outcomes.figures(), **self.evidence_auroc()}
 
 
 def evaluate(engine: Engine, gallery: Gallery, data: Dataset) -> Evaluation:
-    """Decide as the product does. An emitter that the gallery lacks counts as unknown."""
-    features = burst_features(engine, data.windows)
-    rate_hz = data.profile.rate * (data.band.rate_hz or 0)
-    usual = Burst(0, 0, np.zeros(0, np.complex64), Band(rate_hz), 0, 0, bandwidth_hz=data.profile.bandwidth * rate_hz)
-    bursts = [replace(usual, snr_db=snr_db) for snr_db in data.snr_db.tolist()]
-    decisions = decide(bursts, data.windows.reasons, features, gallery, "").decisions
-    index: dict[str | None, int] = {name: label for label, name in enumerate(gallery.names)}
+    return evaluate_kinds([(engine, gallery, data)])
+
+
+def evaluate_kinds(kinds: Sequence[tuple[Engine, Gallery, Dataset]]) -> Evaluation:
+    """Decide as the product does. An emitter that every gallery lacks counts as unknown."""
+    names = list(dict.fromkeys(name for _, gallery, _ in kinds for name in gallery.names))
+    index: dict[str | None, int] = {name: label for label, name in enumerate(names)}
+    scored, senders, decisions, scores = list[KindScores](), list[str](), list[Decision](), list[FloatArray]()
+    for engine, gallery, data in kinds:
+        features, rate_hz = burst_features(engine, data.windows), data.profile.rate * (data.band.rate_hz or 0)
+        usual = Burst(0, 0, np.zeros(0, "c8"), Band(rate_hz), 0, 0, bandwidth_hz=data.profile.bandwidth * rate_hz)
+        bursts = [replace(usual, snr_db=snr_db) for snr_db in data.snr_db.tolist()]
+        decisions += (decided := decide(bursts, data.windows.reasons, features, gallery, "")).decisions
+        senders += data.emitters.tolist()
+        truth = [index.get(name, UNKNOWN) for name in compress(data.emitters.tolist(), decided.scored)]
+        scored.append(KindScores(gallery, features, np.array(truth, int)))
+        # Each kind has its own threshold, at which their scores are made to meet. No known kind is furthest out.
+        offset = kinds[0][1].threshold - gallery.threshold
+        foreign = [each.outlier_score is None and each.decision == "unknown" for each in decided.decisions]
+        found = np.array([decision.outlier_score for decision in decided.decisions], float)
+        scores.append(np.where(foreign, np.inf, found + offset))
     special = {"unknown": UNKNOWN, "undecided": UNDECIDED}
     outcomes = Outcomes(
-        np.array([index.get(name, UNKNOWN) for name in data.emitters.tolist()]),
+        np.array([index.get(name, UNKNOWN) for name in senders]),
         np.array([index.get(decision.emitter, special.get(decision.decision)) for decision in decisions]),
         np.array([index.get(decision.nearest, UNDECIDED) for decision in decisions]),
-        np.array([decision.outlier_score for decision in decisions], float),
+        np.concatenate(scores),
     )
     snr_db = np.array([decision.snr_db for decision in decisions], float)
-    return Evaluation(gallery, outcomes, snr_db, data.windows.counts > 0, features, data.emitters.tolist(), decisions)
+    return Evaluation(names, scored, outcomes, snr_db, senders, decisions)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -49,14 +50,15 @@ def _against_snr(result: Evaluation) -> Figure:
     return plots.curves(series, "SNR (dB)", "Accuracy")
 
 
-def write_report(result: Evaluation, verdict: Verdict, data: Dataset, bundle: Bundle, out: Path) -> None:
-    figures, names = result.figures(), result.gallery.names
+def write_report(result: Evaluation, verdict: Verdict, datasets: Sequence[Dataset], bundle: Bundle, out: Path) -> None:
+    figures, names = result.figures(), result.names
     pictures = {"Confusion matrix": plots.confusion(result.outcomes, names)}
     if np.isfinite(result.snr_db).any():
         pictures["Accuracy against SNR"] = _against_snr(result)
-    if len(result.features) >= MIN_PLOTTED:
-        points, truth = result.gallery.project(result.features), result.outcomes.truth[result.scored]
-        pictures["Feature space (t-SNE)"] = plots.feature_space(points, truth, names)
+    for kind, scored in zip(bundle.kinds, result.kinds, strict=True):
+        if len(scored.features) >= MIN_PLOTTED:
+            title = "Feature space (t-SNE)" + f" of {kind.name}" * (len(bundle.kinds) > 1)
+            pictures[title] = plots.feature_space(scored.gallery.project(scored.features), scored.truth, names)
     whole, carrier = figures["auroc"] or 0, figures["carrier_only_auroc"] or 0
     page = jinja2.Template(Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True).render(
         bundle=bundle.summary(),
@@ -66,7 +68,7 @@ def write_report(result: Evaluation, verdict: Verdict, data: Dataset, bundle: Bu
         emitters=result.emitters,
         balanced=result.balanced,
         intervals=result.balanced_intervals,
-        files=len(set(data.origins)),
+        files=len({origin for data in datasets for origin in data.origins}),
         carrier_share=max(0, carrier - 0.5) / (whole - 0.5) if whole > 0.5 else None,
         pictures={title: _embedded(figure) for title, figure in pictures.items()},
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..models.bundle import Bundle
+from ..models.bundle import Bundle, Kind
 from .dataset import Dataset
 from .evaluation import EmitterResult, Evaluation
 
@@ -26,10 +26,10 @@ class Verdict:
         return [self.headline, *self.findings, *self.advice]
 
 
-def training_windows_in(data: Dataset, bundle: Bundle) -> int:
-    """How many of the training windows that a bundle keeps for its self-test are in `data`, whatever it is called."""
+def training_windows_in(data: Dataset, kind: Kind) -> int:
+    """How many of the training windows that a kind keeps for its self-test are in `data`, whatever it is called."""
     windows, found = data.windows.samples, 0
-    for kept in bundle.self_test["windows"].view(np.complex64) if len(windows) else ():
+    for kept in kind.self_test["windows"].view(np.complex64) if len(windows) else ():
         peak = np.abs(kept).argmax()
         tolerance = SAME_WINDOW * np.abs(kept[peak])
         likely = windows[np.abs(windows[:, peak] - kept[peak]) <= tolerance]
@@ -37,7 +37,7 @@ def training_windows_in(data: Dataset, bundle: Bundle) -> int:
     return found
 
 
-def verdict_on(result: Evaluation, data: Dataset, bundle: Bundle) -> Verdict:
+def verdict_on(result: Evaluation, datasets: Sequence[Dataset], bundle: Bundle) -> Verdict:
     asked = bundle.training.get("false_unknown_rate", USUAL_RATE)
     goal = f"Training asked that at most {_percent(asked)} of known emitters' bursts be called unknown."
     if all(decision.decision == "undecided" for decision in result.decisions):
@@ -52,9 +52,9 @@ def verdict_on(result: Evaluation, data: Dataset, bundle: Bundle) -> Verdict:
     if others := [row.emitter for row in troubled[MAX_LISTED:]]:
         advice.append(f"Also weak or confused: {_listed(others)}.")
     findings, headline = [goal, *_measured(result, asked)], _headline(result, asked, len(troubled))
-    if seen := training_windows_in(data, bundle):
+    if seen := sum(map(training_windows_in, datasets, bundle.kinds)):
         headline = "These figures flatter the model, because it was trained on some or all of this data."
-        kept = len(bundle.self_test["windows"])
+        kept = sum(len(kind.self_test["windows"]) for kind in bundle.kinds)
         findings.insert(
             0, f"The bundle keeps {kept} examples of its training data, and this data holds {seen} of them."
         )
@@ -98,7 +98,7 @@ def _measured(result: Evaluation, asked: float) -> Iterator[str]:
         if intervals["false_unknown_rate"][0] > asked:
             yield "That is more than chance explains, so these recordings differ from the training data."
     else:
-        yield f"No label in the data is one of the bundle's names ({_listed(result.gallery.names) or 'it has none'})."
+        yield f"No label in the data is one of the bundle's names ({_listed(result.names) or 'it has none'})."
     if "unknown_accuracy" in intervals:
         yield f"Of strangers' bursts, {share('unknown_accuracy')} were called unknown."
     else:
@@ -109,7 +109,7 @@ def _measured(result: Evaluation, asked: float) -> Iterator[str]:
     if undecided := Counter(decision.reason for decision in result.decisions if decision.decision == "undecided"):
         yield f"Of {len(result.decisions)} bursts, those undecided count as errors ({_reasons(undecided)})."
     tested = {row.emitter for row in result.emitters if row.known}
-    if tested and (absent := [name for name in dict.fromkeys(result.gallery.names) if name not in tested]):
+    if tested and (absent := [name for name in result.names if name not in tested]):
         yield f"Not tested, as the data has no bursts from them: {_listed(absent)}."
 
 

@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from ...signals.arrays import Complex64Array, Float32Array
 from ...signals.errors import InputError, require_extra
-from ..bundle import Bundle
+from ..bundle import Kind
 from ..scoring.gallery import combine
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -35,15 +35,15 @@ class LoadedEngine(Engine, Protocol):
 class OnnxEngine:
     device: Literal["cpu", "cuda"] = "cpu"
 
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, kind: Kind) -> None:
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()  # for a program that loaded it before importing emitterwatch
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the layers are too small to share out
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(bundle.onnx, options, providers=["CPUExecutionProvider"])
-        self._step = max(1, BATCH_SAMPLES * bundle.network["reference"]["decimation"] // bundle.profile.window)
+        self._session = onnxruntime.InferenceSession(kind.onnx, options, providers=["CPUExecutionProvider"])
+        self._step = max(1, BATCH_SAMPLES * kind.network["reference"]["decimation"] // kind.profile.window)
 
     def run(self, windows: Complex64Array) -> Float32Array:
         pairs = np.require(windows, np.complex64, ["C", "A"]).view(np.float32).reshape(len(windows), -1, 2)
@@ -81,44 +81,44 @@ def _has_nvidia_driver() -> bool:
     return True
 
 
-def torch_engine(bundle: Bundle, device: Literal["cpu", "cuda"], half_precision: bool = False) -> LoadedEngine:
+def torch_engine(kind: Kind, device: Literal["cpu", "cuda"], half_precision: bool = False) -> LoadedEngine:
     from .fingerprinter import Fingerprinter
     from .torch_engine import TorchEngine
 
-    module = Fingerprinter.rebuild(bundle.network, safetensors.numpy.load(bundle.weights))
+    module = Fingerprinter.rebuild(kind.network, safetensors.numpy.load(kind.weights))
     return TorchEngine(module, device, half_precision)
 
 
-def passes_self_test(engine: Engine, bundle: Bundle) -> bool:
-    gallery, expected = bundle.gallery, bundle.self_test["features"]
-    found = engine.run(bundle.self_test["windows"].view(np.complex64))
+def passes_self_test(engine: Engine, kind: Kind) -> bool:
+    gallery, expected = kind.gallery, kind.self_test["features"]
+    found = engine.run(kind.self_test["windows"].view(np.complex64))
     errors = combine(gallery.squared_distances(gallery.project(found), gallery.project(expected))).diagonal()
     return bool((errors < SELF_TEST_TOLERANCE**2 * gallery.threshold).all())
 
 
-def open_engine(bundle: Bundle, device: Device) -> LoadedEngine:
+def open_engine(kind: Kind, device: Device) -> LoadedEngine:
     """An engine that has reproduced the bundle's self-test. With `auto`, a GPU that cannot gives way to the CPU."""
     if choose_device(device) == "cpu":
-        return _cpu_engine(bundle)
+        return _cpu_engine(kind)
     try:
-        return _cuda_engine(bundle)
+        return _cuda_engine(kind)
     except Exception as error:  # such as too little memory for this model
-        engine = _cpu_engine(bundle)  # first, so that a damaged bundle is not blamed on the GPU
+        engine = _cpu_engine(kind)  # first, so that a damaged bundle is not blamed on the GPU
         _give_up_cuda(device, error)
         return engine
 
 
-def _cuda_engine(bundle: Bundle) -> LoadedEngine:
+def _cuda_engine(kind: Kind) -> LoadedEngine:
     for half_precision in (True, False):
-        if passes_self_test(engine := torch_engine(bundle, "cuda", half_precision), bundle):
+        if passes_self_test(engine := torch_engine(kind, "cuda", half_precision), kind):
             return engine
         del engine  # the card may not have room for two
     raise RuntimeError("the bundle fails its self-test there, and passes it on the CPU")
 
 
-def _cpu_engine(bundle: Bundle) -> LoadedEngine:
+def _cpu_engine(kind: Kind) -> LoadedEngine:
     try:
-        if passes_self_test(engine := OnnxEngine(bundle), bundle):
+        if passes_self_test(engine := OnnxEngine(kind), kind):
             return engine
     except Exception as error:  # ONNX Runtime's errors share no base class
         raise InputError(f"the bundle is damaged: its model does not run ({type(error).__name__})") from error

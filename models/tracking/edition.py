@@ -1,20 +1,22 @@
-"""A bundle's gallery with a service's edits."""
+"""Bundles' galleries with operators' edits."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from ...signals.arrays import Float32Array
+from ..bundle import Bundle
 from ..scoring.gallery import Gallery, Template, new_id
 from .emitters import Emitter
 
 
 class Edition(NamedTuple):
-    """All that a service's gallery is made from."""
+    """All that a service's galleries are made from. Rows and templates are by the key of their kind."""
 
     emitters: dict[str, Emitter]  # all that were ever known, by id
-    rows: list[str]  # the id of each emitter in the bundle's gallery
-    templates: dict[str, Template]  # enrolled or drifted, in this model's features
+    rows: dict[str, list[str]]  # the id of each emitter in the bundle's gallery
+    templates: dict[str, dict[str, Template]]  # enrolled or drifted, by id
     version: int
 
     def answering_for(self, emitter: Emitter) -> Emitter:
@@ -24,17 +26,18 @@ class Edition(NamedTuple):
         return emitter
 
     def listed(self) -> list[Emitter]:
-        """Those that belong with this bundle, removed and merged ones too."""
+        """Those that belong with these bundles, removed and merged ones too."""
         enrolled = (key for key, emitter in self.emitters.items() if emitter.enrolled)
-        keys = [*self.rows, *enrolled]
+        keys = [*chain.from_iterable(self.rows.values()), *enrolled]
         keys += [self.answering_for(self.emitters[key]).id for key in keys]
         return [self.emitters[key] for key in dict.fromkeys(keys)]
 
-    def gallery(self, trained: Gallery) -> Gallery:
+    def gallery(self, model: str, trained: Gallery) -> Gallery:
         known = {emitter.id: self.answering_for(emitter) for emitter in self.listed()}
-        added = [key for key in list(known)[len(self.rows) :] if self.emitters[key].enrolled and key in self.templates]
-        gallery = replace(trained, ids=self.rows).drifted(self.templates)
-        gallery = gallery.with_templates(added, added, [self.templates[key] for key in added])
+        templates, in_bundles = self.templates[model], set(chain.from_iterable(self.rows.values()))
+        added = [key for key in known if self.emitters[key].enrolled and key in templates and key not in in_bundles]
+        gallery = replace(trained, ids=self.rows[model]).drifted(templates)
+        gallery = gallery.with_templates(added, added, [templates[key] for key in added])
         gallery = gallery.keeping([not (self.emitters[key].removed or known[key].removed) for key in gallery.ids])
         return replace(
             gallery,
@@ -43,14 +46,24 @@ class Edition(NamedTuple):
             version=self.version,
         )
 
-    def changed(self, emitters: Iterable[Emitter] = (), templates: Mapping[str, Template] = {}) -> "Edition":
+    def changed(
+        self, emitters: Iterable[Emitter] = (), templates: Mapping[str, Mapping[str, Template]] = {}
+    ) -> "Edition":
         everyone = self.emitters | {emitter.id: emitter for emitter in emitters}
-        return self._replace(emitters=everyone, templates={**self.templates, **templates})
+        merged = {model: {**old, **templates.get(model, {})} for model, old in self.templates.items()}
+        return self._replace(emitters=everyone, templates=merged)
 
 
-def with_enrolled(gallery: Gallery, name: str, features: Float32Array, add: bool) -> Gallery:
-    """With a new template, in place of the emitter of that name or, with `add`, merged into it."""
-    kept, key = gallery.keeping([add or other != name for other in gallery.names]), new_id()
-    merged = {row: known for row, known in gallery.merged_into.items() if row in kept.ids}
-    merged |= {key: gallery.emitter_ids[gallery.names.index(name)]} if add else {}
-    return replace(kept.with_templates([key], [name], [kept.fit_template(features)]), merged_into=merged)
+def with_enrolled(bundle: Bundle, model: str, name: str, features: Float32Array, add: bool) -> Bundle:
+    """With a new template in one kind, in place of the emitter of that name or, with `add`, merged into it."""
+    galleries = [kind.gallery for kind in bundle.kinds]
+    known = next((each.emitter_ids[each.names.index(name)] for each in galleries if add and name in each.names), None)
+    kinds = []
+    for kind, gallery in zip(bundle.kinds, galleries, strict=True):
+        kept = gallery.keeping([add or other != name for other in gallery.names])
+        merged = {key: into for key, into in gallery.merged_into.items() if key in kept.ids}
+        if kind.windowing.key == model:
+            kept = kept.with_templates([key := new_id()], [name], [kept.fit_template(features)])
+            merged |= {key: known} if known else {}
+        kinds.append(replace(kind, gallery=replace(kept, merged_into=merged)))
+    return Bundle(tuple(kinds))

@@ -1,14 +1,15 @@
 """Emitters as a service knows them, and finding them again in a new bundle."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from math import inf
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ...signals.tuner import Band
-from ..scoring.gallery import CARRIER, Gallery, Template
+from ..bundle import Kind
+from ..scoring.gallery import CARRIER, Template
 
 SAME_CRYSTAL_HZ = 1000.0  # one crystal holds its carrier far closer than this, and two seldom do
 OTHER_CHANNEL_HZ = 1e6  # no drift carries a transmitter this far
@@ -44,20 +45,24 @@ class Emitter(Struct, frozen=True, kw_only=True):
         return abs(self.carrier_offset_hz - other.carrier_offset_hz + retuned_hz)
 
 
-def emitters_of(gallery: Gallery, band: Band) -> list[Emitter]:
-    """A bundle's emitters, as a service would know them that had seen nothing else.
+def emitters_of(kinds: Sequence[Kind]) -> list[Emitter]:
+    """Bundles' emitters, as a service would know them that had seen nothing else.
 
-    One for each row comes first, and then those that have only the rows that were merged into them.
+    One for each row of each gallery comes first, and then those that have only the rows that were merged into them.
     """
     named = {
         key: Emitter(id=key, name=name, bundle_ids=(key,), bundle_names=(name,))
-        for key, name in zip(gallery.emitter_ids, gallery.names, strict=True)
+        for kind in kinds
+        for key, name in zip(kind.gallery.emitter_ids, kind.gallery.names, strict=True)
     }
     rows = [
-        named.pop(key) if key == known else Emitter(id=key, name="", bundle_ids=(key,), merged_into=known)
-        for key, known in zip(gallery.ids, gallery.emitter_ids, strict=True)
+        emitter.placed(kind.gallery.template(row), kind.band)
+        for kind in kinds
+        for row, (key, known) in enumerate(zip(kind.gallery.ids, kind.gallery.emitter_ids, strict=True))
+        for emitter in [named[key] if key == known else Emitter(id=key, name="", bundle_ids=(key,), merged_into=known)]
     ]
-    return [*(emitter.placed(gallery.template(row), band) for row, emitter in enumerate(rows)), *named.values()]
+    placed = {emitter.id for emitter in rows}
+    return [*rows, *(emitter for emitter in named.values() if emitter.id not in placed)]
 
 
 def recognise(offered: list[Emitter], trained: Collection[str], known: Mapping[str, Emitter]) -> list[Emitter]:

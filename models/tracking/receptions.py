@@ -16,14 +16,15 @@ class Reception:
     burst: Burst
     decision: LiveDecision
     features: Float32Array | None
+    model: str  # the key of the kind that measured the features
     copy_of: LiveDecision | None = None  # another sensor's reception of the same transmission, with the same verdict
     news: bool = True  # no earlier reception had as high a priority
 
 
-def receptions_of(source: str, decided: Decided) -> list[Reception]:
+def receptions_of(source: str, decided: Decided, model: str) -> list[Reception]:
     sources = (source,)
     return [
-        Reception(burst, LiveDecision(*astuple(decision), source=source, sources=sources), features)
+        Reception(burst, LiveDecision(*astuple(decision), source=source, sources=sources), features, model)
         for burst, decision, features in zip(
             decided.bursts, decided.decisions, decided.features_by_burst(), strict=True
         )

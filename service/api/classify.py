@@ -8,10 +8,11 @@ from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Request
 
-from ...models.batch import Batch, Windowing
+from ...models.batch import Batch
 from ...models.decisions import Decision
 from ...models.modulation_results import bursts_to_describe, described
 from ...models.scoring.gallery import checked_name
+from ...models.sorter import Sorter
 from ...signals.errors import InputError
 from ..service import Service
 from . import bodies
@@ -24,13 +25,13 @@ def parsed_query(text: bytes) -> Mapping[str, str]:
     return dict(parse_qsl(text.decode("latin-1")))
 
 
-async def _batches(request: Request, windowing: Windowing, allowance: Allowance) -> AsyncIterator[Batch]:
+async def _batches(request: Request, sorter: Sorter, allowance: Allowance) -> AsyncIterator[Batch]:
     """The request's bursts, a batch at a time."""
     query = parsed_query(request.scope["query_string"])
     contents, small = await bodies.read_contents(request, query, allowance)
     bodies.flag(query, "resample")  # still accepted; every rate that covers the bursts is converted
-    parts = chain.from_iterable(windowing.batches(content) for content in contents)
-    async for batch in bodies.stepped(map(windowing.trimmed, parts), small, lambda batch: len(batch.bursts)):
+    parts = chain.from_iterable(sorter.batches(content) for content in contents)
+    async for batch in bodies.stepped(map(sorter.trimmed, parts), small, lambda batch: len(batch.bursts)):
         yield batch
 
 
@@ -41,12 +42,12 @@ async def classify(service: Service, request: Request) -> Json:
     with service.pipeline as pipeline, Allowance() as allowance:
         pipeline.require_room()
         if source is None:
-            async for batch in _batches(request, pipeline.windowing, allowance):
+            async for batch in _batches(request, pipeline.sorter, allowance):
                 decisions += (await pipeline.decide(batch)).decisions
             return Json(Decisions(decisions))
         source = checked_name(source)
         # Read to the end first, so that a request that turns out bad leaves nothing in the history.
-        for batch in [batch async for batch in _batches(request, pipeline.windowing, allowance)]:
+        for batch in [batch async for batch in _batches(request, pipeline.sorter, allowance)]:
             for burst in batch.bursts:
                 burst.began_at = burst.found_at = time.time()
             decisions += await service.deliver(source, batch)
@@ -66,7 +67,7 @@ def routes(service: Service) -> APIRouter:
     async def modulation(request: Request) -> Json:
         """Say each burst's modulation, symbol rate and carrier. The rate of a recording defaults to the model's."""
         service.require_room_for_modulation()
-        results, watch = [], service.bundle().windowing.watch
+        results, watch = [], service.bundle().sorter.watch
         with Allowance() as allowance:
             contents, small = await bodies.read_contents(request, request.query_params, allowance)
             parts = chain.from_iterable(bursts_to_describe(content, watch) for content in contents)
@@ -78,9 +79,9 @@ def routes(service: Service) -> APIRouter:
     async def enrol_from_samples(request: Request, name: str, add: bool = False) -> Named:
         """Enrol an emitter from bursts, sent as for `/classify`. With `add`, an existing one gains them."""
         with Allowance() as allowance:
-            parts = [batch async for batch in _batches(request, service.bundle().windowing, allowance)]
+            parts = [batch async for batch in _batches(request, service.pipeline.sorter, allowance)]
         if not parts:
             raise InputError("no bursts were found")
-        return Named.of(await service.enrol_bursts(name, Batch.join(parts), add))
+        return Named.of(await service.enrol_bursts(name, parts, add))
 
     return router

@@ -14,6 +14,7 @@ from .allowance import Allowance
 from .schemas import Json, Merge, Name, Named
 
 MAX_BUNDLE_BYTES = 256 << 20
+BundleName = Annotated[str | None, Query(description="One of `bundles` in `/model`. The default is the first")]
 BINARY = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
@@ -50,21 +51,21 @@ def model_routes(service: Service) -> APIRouter:
     router = APIRouter()
 
     @router.get("/model")
-    async def model() -> Json:
-        return Json(service.model())
+    async def model(name: BundleName = None) -> Json:
+        return Json(service.model(name))
 
     @router.put("/model", openapi_extra={"requestBody": BINARY})
-    async def swap_model(request: Request) -> Json:
+    async def swap_model(request: Request, name: BundleName = None) -> Json:
         """Swap the bundle without dropping a burst. A bad one is refused, and the old one stays."""
         with Allowance() as allowance:
             body = await allowance.read(request, MAX_BUNDLE_BYTES)
-            await service.swap(await asyncio.to_thread(Bundle.read, io.BytesIO(body), MAX_BUNDLE_BYTES))
-        return Json(service.model())
+            await service.swap(await asyncio.to_thread(Bundle.read, io.BytesIO(body), MAX_BUNDLE_BYTES), name)
+        return Json(service.model(name))
 
     @router.get("/model/bundle", response_class=Response, responses={200: BINARY})
-    async def export_model() -> Response:
+    async def export_model(name: BundleName = None) -> Response:
         """The model with this service's gallery."""
-        return download(service.bundle().to_bytes(), "emitterwatch.bundle")
+        return download(service.bundle(name).to_bytes(), "emitterwatch.bundle")
 
     @router.post("/baseline/end")
     async def end_baseline() -> Json:

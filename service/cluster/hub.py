@@ -12,7 +12,6 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from ...models.bundle import Bundle
-from ...models.decisions import Decided
 from ...models.scoring.gallery import Gallery
 from ...models.tracking.receptions import Reception, receptions_of
 from ...models.tracking.transmissions import match
@@ -26,7 +25,7 @@ from ..store.database import Store
 from .broker import Broker
 from .deduplication import Deduplicator
 from .heartbeat import BEAT_S, Heartbeats
-from .messages import readable, unpack_decisions
+from .messages import Decisions, readable, unpack_decisions
 from .model_store import ModelStore
 from .streams import Queue
 
@@ -98,29 +97,30 @@ class Hub:
                 group.create_task(job)
 
     async def _hand_out(self, models: ModelStore) -> None:
-        bundle: Bundle | None = None
-        gallery: Gallery | None = None
+        handed_out: Pipeline | None = None
+        galleries: dict[str, Gallery] | None = None
         while True:
-            if (pipeline := self._pipeline()).bundle is not bundle:
-                await models.put_bundle(bundle := pipeline.bundle)
-                gallery = None
-            if pipeline.gallery is not gallery:
-                await models.put_gallery(pipeline.windowing, gallery := pipeline.gallery)
+            if (pipeline := self._pipeline()) is not handed_out:
+                await models.put_bundle(Bundle(tuple(pipeline.kinds.values())))
+                handed_out = pipeline
+            if pipeline.galleries is not galleries:
+                await models.put_galleries(pipeline.sorter, galleries := pipeline.galleries)
             await asyncio.sleep(FOLLOW_S)
 
     async def _take(self, bodies: Sequence[bytes]) -> None:
         await self._save()  # what the last connection left unsaved
-        unpack = partial(unpack_decisions, band=self._pipeline().windowing.band, id_of=self._enrolment.id_of)
+        band = self._pipeline().sorter.kinds[0].band
+        unpack = partial(unpack_decisions, band=band, id_of=self._enrolment.id_of)
         messages = readable(bodies, unpack, self._metrics)
         while True:
             pipeline = self._pipeline()
-            measured = [await _measured(pipeline, message.decided) for message in messages]
+            measured = [await _measured(pipeline, message) for message in messages]
             if pipeline is self._pipeline():
                 break
         receptions, outlines = list[Reception](), []
-        for message, decided in zip(messages, measured, strict=True):
-            if self._deduplicator.is_new(envelope := message.envelope, len(decided.bursts)):
-                for number, reception in enumerate(receptions_of(envelope.source, decided), envelope.first):
+        for message, received in zip(messages, measured, strict=True):
+            if self._deduplicator.is_new(envelope := message.envelope, len(received)):
+                for number, reception in enumerate(received, envelope.first):
                     reception.decision.burst = f"{envelope.run}-{number}"
                     receptions.append(reception)
                 outlines.append(message.outlines)
@@ -129,9 +129,9 @@ class Hub:
             self._history.number(receptions := [receptions[index] for index in order.tolist()])
             # Against the store, so that a copy that comes late, after an outage or a restart, is matched too.
             table, stored = self._store.receptions, self._store.decisions.get
-            outlines, rate_hz = np.concatenate(outlines)[order], pipeline.windowing.band.rate_hz
-            save_matches = partial(table.add, match(receptions, outlines, rate_hz, table.between, stored))
-            self._unsaved = self._history.enter(receptions, pipeline.gallery, save_matches, self._deduplicator.save)
+            outlines = np.concatenate(outlines)[order]
+            save_matches = partial(table.add, match(receptions, outlines, band.rate_hz, table.between, stored))
+            self._unsaved = self._history.enter(receptions, pipeline.galleries, save_matches, self._deduplicator.save)
             await self._save()
 
     async def _save(self) -> None:
@@ -141,9 +141,13 @@ class Hub:
         self._unsaved = None
 
 
-async def _measured(pipeline: Pipeline, decided: Decided) -> Decided:
+async def _measured(pipeline: Pipeline, message: Decisions) -> list[Reception]:
     """A replaced model's decisions stand, but its strangers are measured again, so that they can be tracked."""
-    if decided.decisions[0].model == pipeline.windowing.model:
-        return decided
-    again = await pipeline.decide(pipeline.windowing.converted(decided.bursts), counted=False)
-    return replace(decided, scored=again.scored, features=again.features)
+    source, decided = message.envelope.source, message.decided
+    if message.model in pipeline.kinds:
+        return receptions_of(source, decided, message.model)
+    receptions, batches = list[Reception](), pipeline.sorter.converted(decided.bursts)
+    for batch, part in zip(batches, decided.split([len(batch.bursts) for batch in batches]), strict=True):
+        again = await pipeline.decide(batch, counted=False)
+        receptions += receptions_of(source, replace(part, scored=again.scored, features=again.features), batch.model)
+    return receptions

@@ -41,6 +41,7 @@ class Decisions(NamedTuple):
     envelope: Envelope
     decided: Decided  # its bursts have samples only where those may become evidence
     outlines: Float32Array
+    model: str = ""  # the key of the kind that decided
 
 
 _BURSTS, _DECISIONS = decoder(Bursts), decoder(Decisions)
@@ -83,7 +84,7 @@ def unpack_decisions(body: bytes, band: Band, id_of: Callable[[str], str]) -> De
     message: Decisions = (
         _DECISIONS.decode(payload) if payload else Decisions(*format_1.decisions_message(body, band, id_of))
     )
-    _, decided, outlines = message
+    decided, outlines = message.decided, message.outlines
     _require(len(decided.bursts) == len(decided.decisions) == len(decided.scored) == len(outlines) > 0)
     _require(sum(decided.scored) == len(decided.features) and outlines.shape[1:] == (WIDTH,))
     _require(all(isfinite(burst.began_at + burst.found_at) for burst in decided.bursts))

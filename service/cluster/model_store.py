@@ -1,10 +1,11 @@
-"""Where the service leaves its bundle and gallery for the nodes: a JetStream object store."""
+"""Where the service leaves its kinds and their galleries for the nodes: a JetStream object store."""
 
 import asyncio
 import io
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from msgspec import json
+from msgspec import msgpack
 from nats.aio.client import Client
 from nats.js import api
 from nats.js.errors import NotFoundError
@@ -13,6 +14,7 @@ from nats.js.object_store import ObjectStore
 from ...models.batch import Windowing
 from ...models.bundle import Bundle, gallery_from_bytes, gallery_to_bytes
 from ...models.scoring.gallery import Gallery
+from ...models.sorter import Sorter
 from ...signals.errors import InputError
 from .broker import PATIENCE_S
 
@@ -20,12 +22,12 @@ SLOWEST_BYTES_PER_S = 100_000
 
 
 class Edition(NamedTuple):
-    windowing: Windowing
+    kinds: tuple[Windowing, ...]
     gallery_digest: str | None
 
 
 class ModelStore:
-    """The gallery is written last and names its model, so one question tells a node whether anything has changed."""
+    """The galleries are written last and name their kinds, so one question tells a node of any change."""
 
     def __init__(self, objects: ObjectStore) -> None:
         self._objects = objects
@@ -43,16 +45,18 @@ class ModelStore:
     async def put_bundle(self, bundle: Bundle) -> None:
         await self._objects.put("bundle", await asyncio.to_thread(bundle.to_bytes))
 
-    async def put_gallery(self, windowing: Windowing, gallery: Gallery) -> None:
-        meta = api.ObjectMeta(name="gallery", description=json.encode(windowing).decode())
-        await self._objects.put("gallery", gallery_to_bytes(gallery), meta)
+    async def put_galleries(self, sorter: Sorter, galleries: Mapping[str, Gallery]) -> None:
+        meta = api.ObjectMeta(name="galleries", description=sorter.to_json().decode())
+        content = msgpack.encode({model: gallery_to_bytes(gallery) for model, gallery in galleries.items()})
+        await self._objects.put("galleries", content, meta)
 
     async def edition(self) -> Edition:
-        return _edition(await self._objects.get_info("gallery"))
+        return _edition(await self._objects.get_info("galleries"))
 
-    async def gallery(self) -> tuple[Edition, Gallery]:
-        info, content = await self._get("gallery")
-        return _edition(info), gallery_from_bytes(content.getvalue())
+    async def galleries(self) -> tuple[Edition, dict[str, Gallery]]:
+        info, content = await self._get("galleries")
+        parts = msgpack.decode(content.getvalue(), type=dict[str, bytes])
+        return _edition(info), {model: gallery_from_bytes(part) for model, part in parts.items()}
 
     async def bundle(self) -> Bundle:
         return Bundle.read((await self._get("bundle"))[1])
@@ -65,4 +69,4 @@ class ModelStore:
 
 
 def _edition(info: api.ObjectInfo) -> Edition:
-    return Edition(json.decode(info.description or "", type=Windowing), info.digest)
+    return Edition(Sorter.from_json(info.description or "").kinds, info.digest)

@@ -9,14 +9,15 @@ import socket
 from pathlib import Path
 from typing import Any
 
-from msgspec import json, structs
 from nats.aio.client import Client
 
-from ...models.batch import Batch, Windowing
+from ...models.batch import Batch
+from ...models.sorter import Sorter
 from ...signals.errors import InputError
 from ...signals.formats.writing import write_whole
 from ..ingest.sources.url import SourceUrl, unique_names
 from ..ingest.supervisor import SourceSupervisor
+from ..ingest.worker import expected_band
 from ..outputs.metrics import Metrics
 from ..runtime.server import Job
 from ..settings import SensorSettings, state_folder
@@ -62,7 +63,7 @@ class Sensor:
             SourceSupervisor(name, url, self.metrics, self._deliver, ids=settings.ids)
             for name, url in self._urls.items()
         ]
-        self._windowing: Windowing | None = None
+        self._sorter: Sorter | None = None
         self._assigned = asyncio.Event()
         self._saved = self._uplink.backlog.folder / "assignment.json"  # so that it can start during an outage
 
@@ -73,7 +74,7 @@ class Sensor:
     async def start(self) -> None:
         await self._broker.check()
         if self._saved.exists():
-            self._assign(json.decode(self._saved.read_bytes(), type=Windowing))
+            self._assign(Sorter.from_json(self._saved.read_bytes()))
 
     def jobs(self) -> list[Job]:
         return [self._broker.keep(self._session), self._listen()]
@@ -83,9 +84,9 @@ class Sensor:
 
     async def _listen(self) -> None:
         await self._assigned.wait()
-        assert self._windowing
+        assert self._sorter
         for url in self._urls.values():
-            url.check(self._limited(self._windowing).watch)
+            expected_band(url, self._sorter.limited(self._limits_hz))
         async with asyncio.TaskGroup() as group:
             for supervisor in self._supervisors:
                 group.create_task(supervisor.run())
@@ -97,14 +98,11 @@ class Sensor:
             while not self._uplink.backlog.roomy:
                 await asyncio.sleep(GATHER_S)
 
-    def _limited(self, windowing: Windowing) -> Windowing:
+    def _assign(self, sorter: Sorter) -> None:
         """This sensor's own band overrules the service's."""
-        return structs.replace(windowing, limits_hz=self._limits_hz or windowing.limits_hz)
-
-    def _assign(self, windowing: Windowing) -> None:
-        self._windowing = windowing
+        self._sorter = sorter
         for supervisor in self._supervisors:
-            supervisor.use(self._limited(windowing))
+            supervisor.use(sorter.limited(self._limits_hz))
         self._assigned.set()
 
     async def _session(self, client: Client) -> None:
@@ -112,11 +110,12 @@ class Sensor:
 
         async def follow() -> None:
             while True:
-                if (windowing := (await models.edition()).windowing) != self._windowing:
-                    self._assign(windowing)
+                sorter = Sorter((await models.edition()).kinds)
+                if not self._sorter or sorter.kinds != self._sorter.kinds:
+                    self._assign(sorter)
                     with contextlib.suppress(InputError):  # the disk is full
-                        write_whole(self._saved, json.encode(windowing))
-                self._broker.tell(f"sending to NATS at {self._broker.address} for model {windowing.model}")
+                        write_whole(self._saved, sorter.to_json())
+                self._broker.tell(f"sending to NATS at {self._broker.address} for model {sorter.models}")
                 await asyncio.sleep(FOLLOW_S)
 
         sending = self._uplink.send(Queue(client, self._prefix, "bursts"))

@@ -4,13 +4,14 @@ import asyncio
 import secrets
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 
 from msgspec.structs import replace
 from nats.aio.client import Client
 
-from ...models.batch import Windowing
 from ...models.decisions import Decided
 from ...models.network.engines import Device, choose_device
+from ...models.sorter import Sorter
 from ...models.tracking.outlines import outlines
 from ...signals.errors import InputError
 from ..outputs.metrics import Metrics
@@ -27,12 +28,15 @@ from .streams import Queue
 IDLE_S = 2.0
 
 
-def _windowed_for(windowing: Windowing, body: bytes) -> Bursts:
-    envelope, batch = unpack_bursts(body)
-    batch = windowing.trimmed(windowing.adapted(batch))
-    if batch.windows.samples.shape[1:] != (windowing.profile.window,):
-        raise InputError("its windows do not fit its model")
-    return Bursts(envelope, batch)
+def _windowed_for(sorter: Sorter, body: bytes) -> list[Bursts]:
+    """Bursts that were windowed for an earlier model may now be of several kinds."""
+    (envelope, sent), messages = unpack_bursts(body), []
+    for batch in map(sorter.trimmed, sorter.adapted(sent)):
+        if batch.windows.samples.shape[1:] != (sorter.by_key[batch.model].profile.window,):
+            raise InputError("its windows do not fit its model")
+        messages.append(Bursts(envelope, batch))
+        envelope = envelope._replace(first=envelope.first + len(batch.bursts))
+    return messages
 
 
 def _with_evidence_only(decided: Decided) -> Decided:
@@ -89,30 +93,29 @@ class Worker:
 
     async def _follow(self, models: ModelStore) -> Pipeline:
         if not self._pipeline or await models.edition() != self._edition:
-            edition, gallery = await models.gallery()
-            if not self._pipeline or self._pipeline.windowing.model != edition.windowing.model:
-                if (bundle := await models.bundle()).model_version != edition.windowing.model:
+            edition, galleries = await models.galleries()
+            if not self._pipeline or list(self._pipeline.kinds) != list(galleries):
+                if list((bundle := await models.bundle()).sorter.by_key) != list(galleries):
                     raise InputError("the model is being replaced")
                 await self.stop()
-                self._pipeline, pipeline = None, Pipeline(bundle, self._device, self.metrics)
+                self._pipeline, pipeline = None, Pipeline({"": bundle}, self._device, self.metrics)
                 await pipeline.start()
                 self._pipeline = pipeline
-            self._edition, self._pipeline.gallery = edition, gallery
-        self._broker.tell(f"deciding for NATS at {self._broker.address} with model {self._pipeline.windowing.model}")
+            self._edition, self._pipeline.galleries = edition, galleries
+        self._broker.tell(f"deciding for NATS at {self._broker.address} with model {self._pipeline.sorter.models}")
         return self._pipeline
 
     async def _handle(self, models: ModelStore, decisions: Queue, bodies: Sequence[bytes]) -> None:
         async def decide(message: Bursts) -> None:
             decided = await pipeline.decide(message.batch)
-            pictures = outlines(
-                decided.bursts, pipeline.windowing.band, [decision.snr_db for decision in decided.decisions]
-            )
-            await decisions.publish(pack(Decisions(message.envelope, _with_evidence_only(decided), pictures)))
+            model, snr_db = message.batch.model, [decision.snr_db for decision in decided.decisions]
+            pictures = outlines(decided.bursts, pipeline.kinds[model].band, snr_db)
+            await decisions.publish(pack(Decisions(message.envelope, _with_evidence_only(decided), pictures, model)))
 
         async with self._turn:
             pipeline = await self._follow(models)  # so that an enrolment holds from the next burst on
-            messages = readable(bodies, partial(_windowed_for, pipeline.windowing), self.metrics)
+            messages = readable(bodies, partial(_windowed_for, pipeline.sorter), self.metrics)
             try:
-                await asyncio.gather(*map(decide, messages))
+                await asyncio.gather(*map(decide, chain.from_iterable(messages)))
             except WorkerLostError:
                 raise InputError("the inference worker failed on a batch") from None

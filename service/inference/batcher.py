@@ -1,11 +1,11 @@
-"""The queue in front of one model's engine."""
+"""The queue in front of the engines of all kinds."""
 
 import asyncio
 import logging
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, NoReturn
 
 from ...models.batch import Batch
@@ -55,7 +55,10 @@ _Raw = tuple[bytes, asyncio.Future[Decision]]
 
 
 class Batcher:
-    """Whenever the engine is free it takes all that is waiting. It never waits on a timer."""
+    """Whenever the engine is free it takes all that is waiting of the kind that has waited longest.
+
+    It never waits on a timer.
+    """
 
     def __init__(
         self, bundle: Bundle, device: Device, decide: Callable[[Batch, Float32Array], Decided], metrics: Metrics
@@ -71,7 +74,7 @@ class Batcher:
         self._attempts = 0
         self._unanswered: tuple[list[_Job], Batch, Float32Array] | None = None
         self._wake = asyncio.Event()
-        self._local: Engine | None = None
+        self._local: dict[str, Engine] = {}
 
     def require_room(self) -> None:
         if self.queued_samples > MAX_QUEUED_SAMPLES or self.queued_samples * self._sample_s > MAX_WAIT_S:
@@ -117,7 +120,7 @@ class Batcher:
                     await self._wake.wait()
                     continue
                 batch = Batch.join([job.batch for job in self._running])
-                features = await self._features(child, batch.windows)
+                features = await self._features(child, batch.model, batch.windows)
                 self._unanswered = self._finished(), batch, features
             raise WorkerLostError
         finally:
@@ -129,8 +132,9 @@ class Batcher:
     async def _load(self, child: Child) -> None:
         try:
             child.send(Load(self._bundle.to_bytes(), self._asked_device))
-            if not self._loaded.done() and len(self._bundle.onnx) < MAX_LOCAL_MODEL_BYTES:
-                self._local = await asyncio.to_thread(open_engine, self._bundle, "cpu")
+            for kind in () if self._loaded.done() else self._bundle.kinds:
+                if len(kind.onnx) < MAX_LOCAL_MODEL_BYTES and kind.profile.window <= MAX_LOCAL_SAMPLES:
+                    self._local[kind.windowing.key] = await asyncio.to_thread(open_engine, kind, "cpu")
             if (loaded := await child.receive(_LOADED)).error:
                 raise InputError(loaded.error)
         except Exception as error:
@@ -140,7 +144,7 @@ class Batcher:
                 self._loaded.set_exception(error)
             self._fail_all()
             raise WorkerLostError from error
-        self._local, self.ready = self._local if loaded.device == "cpu" else None, True
+        self._local, self.ready = self._local if loaded.device == "cpu" else {}, True
         if not self._loaded.done():
             self._loaded.set_result(loaded.device)
 
@@ -149,10 +153,15 @@ class Batcher:
             (format, size), requests = self._raw.popitem()
             self.queued_samples -= size // format.samples.size * len(requests)
             self._window(format, requests)
-        size = 0
+        size, others = 0, list[_Job]()
         while self._waiting and size < MAX_BATCH_SAMPLES:
-            self._running.append(self._waiting.popleft())
-            size += self._running[-1].batch.windows.samples.size
+            job = self._waiting.popleft()
+            if self._running and job.batch.model != self._running[0].batch.model:
+                others.append(job)
+            else:
+                self._running.append(job)
+                size += job.batch.windows.samples.size
+        self._waiting.extendleft(reversed(others))
         return self._running
 
     def _window(self, format: RawFormat, requests: list[_Raw]) -> None:
@@ -160,24 +169,26 @@ class Batcher:
         try:
             format.samples.count(len(bodies[0]))
             rows = format.samples.decode(b"".join(bodies)).reshape(len(bodies), -1)
-            batch = self._bundle.windowing.precut(rows, format.band, step=0)
+            batches = self._bundle.sorter.precut(rows, format.band, step=0)
         except Exception as error:
             if len(requests) == 1:
                 return _tell(waiters, error)
             for half in (requests[::2], requests[1::2]):  # only its sender is to hear of it
                 self._window(format, half)
         else:
-            self._waiting.append(_Job(batch, True, waiters, each=True))
-            self.queued_samples += batch.windows.samples.size
+            for batch in batches:
+                self._waiting.append(_Job(batch, True, waiters[: len(batch.bursts)], each=True))
+                self.queued_samples += batch.windows.samples.size
+                del waiters[: len(batch.bursts)]
 
-    async def _features(self, child: Child, windows: Windows) -> Float32Array:
+    async def _features(self, child: Child, model: str, windows: Windows) -> Float32Array:
         started = time.perf_counter()
-        if self._local and windows.samples.size <= MAX_LOCAL_SAMPLES:
+        if model in self._local and windows.samples.size <= MAX_LOCAL_SAMPLES:
             self._answer()
-            features = burst_features(self._local, windows)
+            features = burst_features(self._local[model], windows)
         else:
             self._attempts += 1
-            child.send(Windows(windows.samples, windows.counts, [], windows.centres))
+            child.send((model, replace(windows, reasons=[])))
             async with asyncio.timeout(ANSWER_S):
                 await child.drain()
                 self._answer()

@@ -26,16 +26,18 @@ class Loaded(Struct):
 
 def main() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    parent, requests = Parent(), decoder(Windows)
+    parent, requests = Parent(), decoder(tuple[str, Windows])
     load = parent.receive(decoder(Load))
     try:
-        engine = open_engine(Bundle.read(io.BytesIO(load.bundle)), load.device)
+        kinds = Bundle.read(io.BytesIO(load.bundle)).kinds
+        engines = {kind.windowing.key: open_engine(kind, load.device) for kind in kinds}
     except InputError as error:
         return parent.send(Loaded(error=str(error)))
-    del load
-    parent.send(Loaded(engine.device))
+    del load, kinds
+    parent.send(Loaded(max(engine.device for engine in engines.values())))  # "cuda" if any is there
     while True:
-        parent.send(burst_features(engine, parent.receive(requests)))
+        model, windows = parent.receive(requests)
+        parent.send(burst_features(engines[model], windows))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ from typing import Any
 
 from msgspec import json
 
-from ...models.batch import Batch, Windowing
+from ...models.batch import Batch
+from ...models.sorter import Sorter
 from ..outputs.events import Events
 from ..outputs.metrics import Metrics
 from ..runtime.encoding import decoder
@@ -27,9 +28,9 @@ _MESSAGES = decoder(Batch | Report)
 log = logging.getLogger(__name__)
 
 
-def _tuning(windowing: Windowing) -> object:
+def _tuning(sorter: Sorter) -> object:
     """What cannot change in the middle of a stream."""
-    return windowing.band, windowing.profile.reads_ids, windowing.limits_hz
+    return {(kind.band, kind.profile.reads_ids, kind.limits_hz) for kind in sorter.kinds}
 
 
 class SourceSupervisor:
@@ -50,14 +51,14 @@ class SourceSupervisor:
         self._received = 0
         self._last_sample_at = time.monotonic()
         self._child: Child | None = None
-        self._windowing: Windowing | None = None
+        self._sorter: Sorter | None = None
 
-    def use(self, windowing: Windowing) -> None:
-        old, self._windowing = self._windowing, windowing
-        if self._child and old and _tuning(old) != _tuning(windowing):
+    def use(self, sorter: Sorter) -> None:
+        old, self._sorter = self._sorter, sorter
+        if self._child and old and _tuning(old) != _tuning(sorter):
             self._child.kill()  # the next one opens the source afresh
         elif self._child:
-            self._child.send(windowing)
+            self._child.send(sorter.kinds)
 
     def summary(self) -> dict[str, Any]:
         status = asdict(self._status)
@@ -78,7 +79,7 @@ class SourceSupervisor:
     async def _session(self, child: Child) -> None:
         self._child = child
         child.send((self._url.text, self._ids))
-        child.send(self._windowing)
+        child.send(self._sorter and self._sorter.kinds)
         try:
             await self._listen(child)
         except (WorkerLostError, TimeoutError):

@@ -1,5 +1,6 @@
 """The process that reads one source, and detects and windows its bursts."""
 
+import contextlib
 import sys
 import threading
 import time
@@ -10,10 +11,12 @@ from typing import Any
 from msgspec import Struct
 
 from ...models.batch import Batch, Windowing
+from ...models.sorter import Sorter
 from ...signals.arrays import Complex64Array
 from ...signals.detection.burst import Burst
 from ...signals.errors import InputError
 from ...signals.stream import Packet
+from ...signals.tuner import Band
 from ..runtime.encoding import decoder
 from ..runtime.pipes import Parent
 from .reader import Reader, Status
@@ -23,11 +26,23 @@ from .waterfall import Waterfall
 STATUS_S = 0.2
 MAX_BACKLOG_BYTES = 32 << 20
 MAX_MESSAGE_BYTES = 1 << 20
+_KINDS = decoder(list[Windowing])
 
 
 class Report(Struct, tag=True):
     status: Status
     waterfall: list[dict[str, Any]]
+
+
+def expected_band(url: SourceUrl, sorter: Sorter) -> Band:
+    """The source's, with its gaps filled from the first kind that it can serve. If there is none, it is refused."""
+    errors = []
+    for kind in sorter.kinds:
+        try:
+            return url.check(kind.watch)
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def _size(batch: Batch) -> int:
@@ -87,16 +102,20 @@ class Outbox:
 class Ingest:
     def __init__(self, parent: Parent) -> None:
         text, ids = parent.receive(decoder(tuple[str, str | None]))
-        url, self._windowing = SourceUrl.parse(text), parent.receive(decoder(Windowing))
+        url, self._sorter = SourceUrl.parse(text), Sorter(parent.receive(_KINDS))
+        self._expected = Band()
+        if len(self._sorter.kinds) > 1:
+            with contextlib.suppress(InputError):  # the reader reports it
+                self._expected = expected_band(url, self._sorter)
         self._outbox, self._lossless = Outbox(parent, url.lossless), url.lossless
-        self._reader = Reader(url, self._windowing.watch, ids)
+        self._reader = Reader(url, self._sorter.covering(self._expected).watch, ids)
         self._reader.tap = self._draw
         self._waterfall = Waterfall()
         threading.Thread(target=self._follow_model, args=(parent,), daemon=True).start()
 
     def _follow_model(self, parent: Parent) -> None:
         while True:
-            self._windowing = parent.receive(decoder(Windowing))
+            self._sorter = Sorter(parent.receive(_KINDS))
 
     def _draw(self, samples: Complex64Array) -> None:
         self._waterfall.add(samples, self._reader.position, self._reader.band.rate_hz or 1)
@@ -104,30 +123,30 @@ class Ingest:
     def run(self) -> None:
         status, report_at, began_at = self._reader.status, 0.0, 0.0
         while True:
-            windowing = self._windowing
-            self._reader.watch = windowing.watch
+            sorter = self._sorter.covering(self._reader.band.filled_from(self._expected))
+            self._reader.watch = sorter.watch
             found = self._reader.poll()
             found_at = time.time()
-            for batch in self._windowed(found, windowing):
+            for batch in self._windowed(found, sorter):
                 for burst in batch.bursts:
                     # A file's bursts stay in order, however fast it plays.
                     earliest = min(began_at, found_at) if self._lossless else 0
                     began_at = burst.began_at = max(earliest, self._reader.time_of(burst.start))
                     burst.found_at = found_at
-                status.counts["dropped"] += self._outbox.put(windowing.trimmed(batch))
+                status.counts["dropped"] += self._outbox.put(sorter.trimmed(batch))
             if time.monotonic() >= report_at:
                 self._outbox.report(Report(deepcopy(status), self._waterfall.take()))
                 report_at = time.monotonic() + STATUS_S
 
-    def _windowed(self, found: list[Burst | Packet], windowing: Windowing) -> list[Batch]:
+    def _windowed(self, found: list[Burst | Packet], sorter: Sorter) -> list[Batch]:
         reader, batches = self._reader, []
         if bursts := [burst for burst in found if isinstance(burst, Burst)]:
-            batches.append(windowing.detected(bursts))
+            batches += sorter.detected(bursts)
         packets = [packet.samples for packet in found if isinstance(packet, Packet)]
         start = reader.position - sum(map(len, packets))
         for samples in packets:
             try:
-                batches.append(windowing.precut(samples[None], reader.band, start))
+                batches += sorter.precut(samples[None], reader.band, start)
             except InputError as error:
                 reader.status.error = str(error)
                 reader.status.counts["garbage"] += 1

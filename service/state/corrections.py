@@ -2,16 +2,17 @@
 
 import time
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from ...models.scoring.gallery import Template, new_id
+from ...models.classifier import Measured, to_enrol
+from ...models.scoring.gallery import new_id
 from ...models.tracking.emitters import Emitter
 from ...models.tracking.group import Group
 from ...signals.arrays import Float32Array
-from ...signals.detection.burst import Burst
 from ..pipeline import Pipeline
 from ..runtime.errors import ConflictError, NotFoundError
 from ..store.database import Store
@@ -36,28 +37,28 @@ class Corrections:
     def __init__(self, store: Store, enrolment: Enrolment, groups: Groups) -> None:
         self._store, self._enrolment, self._groups = store, enrolment, groups
 
-    def enrol_bursts(
-        self, pipeline: Pipeline, name: str, add: bool, features: Float32Array, bursts: Sequence[Burst]
-    ) -> Corrected:
+    def enrol_bursts(self, pipeline: Pipeline, name: str, add: bool, measured: Sequence[Measured]) -> Corrected:
+        """The name goes to the dominant transmitter among the bursts."""
         emitter, known = self._new_emitter(name, add)
-        template = pipeline.gallery.fit_template(features)
+        kept, model, features = to_enrol(measured)
+        bursts = [each.burst for each in compress(measured, kept)]
         count = f"{len(bursts)} burst{'s' * (len(bursts) != 1)}"
         description = f"Added {count} to {known.name}" if add else f"Enrolled {known.name} from {count}"
         with self._store.transaction():
             for burst in bursts[-EXAMPLES:]:
                 self._store.examples.add(of_emitter(emitter.id), burst, EXAMPLES)
-            return Corrected(self._enrol(pipeline, "add" if add else "enrol", description, emitter, template), known)
+            self._enrol(pipeline, emitter, model, features)
+            return Corrected(self._record_enrolment("add" if add else "enrol", description, emitter), known)
 
     def enrol_group(self, pipeline: Pipeline, name: str, merge: bool, group: Group) -> Corrected:
         self._groups.require_active(group)
         emitter, known = self._new_emitter(name, merge)
-        emitter, template = replace(emitter, group=group.id), pipeline.gallery.fit_template(np.array(group.features))
+        emitter = replace(emitter, group=group.id)
         description = f"Merged group {group.id} into" if merge else f"Enrolled group {group.id} as"
         with self._store.transaction():
             self._groups.hand_over(group, of_emitter(emitter.id))
-            edit = self._enrol(
-                pipeline, "merge" if merge else "enrol", f"{description} {known.name}", emitter, template
-            )
+            self._enrol(pipeline, emitter, group.model, np.array(group.features))
+            edit = self._record_enrolment("merge" if merge else "enrol", f"{description} {known.name}", emitter)
             return Corrected(edit, known)
 
     def _new_emitter(self, name: str, merged: bool) -> tuple[Emitter, Emitter]:
@@ -68,8 +69,12 @@ class Corrections:
         emitter = Emitter(id=new_id(), name=self._enrolment.require_free(name), enrolled=True)
         return emitter, emitter
 
-    def _enrol(self, pipeline: Pipeline, action: Action, description: str, emitter: Emitter, template: Template) -> int:
-        self._enrolment.change(pipeline, [emitter.placed(template, pipeline.windowing.band)], {emitter.id: template})
+    def _enrol(self, pipeline: Pipeline, emitter: Emitter, model: str, features: Float32Array) -> None:
+        template = pipeline.galleries[model].fit_template(features)
+        placed = emitter.placed(template, pipeline.kinds[model].band)
+        self._enrolment.change(pipeline, [placed], {model: {emitter.id: template}})
+
+    def _record_enrolment(self, action: Action, description: str, emitter: Emitter) -> int:
         return self._record(action, description, emitter.id, _NEVER_ENROLLED, {"enrolled": True})
 
     def merge(self, pipeline: Pipeline, emitter: Emitter, into: Emitter) -> Corrected:

@@ -1,19 +1,17 @@
 """The groups of unknown bursts, with their examples."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...models.decisions import LiveDecision
 from ...models.scoring.gallery import CARRIER, Gallery
 from ...models.tracking.descriptions import most_alike
 from ...models.tracking.group import EVIDENCE, KEPT_FEATURES, Group, State
 from ...models.tracking.receptions import Reception
 from ...models.tracking.tracker import MAX_ESTABLISHED, MAX_PENDING, MIN_BURSTS, Tracker
-from ...signals.arrays import Float32Array
 from ...signals.detection.burst import Burst
 from ..pipeline import Pipeline
 from ..runtime.errors import ConflictError, NotFoundError
@@ -32,17 +30,23 @@ class Groups:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._tracker = Tracker(next_id=int(store.state.number("next_group", 1)))
+        self._trackers: dict[str, Tracker] = {}  # by the key of each running kind
+        # What the trackers share: the next id, the ids to save or delete, and the groups that have joined others.
+        self._next_id, self._changed = int(store.state.number("next_group", 1)), set[int]()
+        self._merged: list[tuple[int, int]] = []
         enrolled = {emitter.group for emitter in store.state.emitters().values()}
         self._unmeasured = {group.id: group for group in store.state.groups() if group.id not in enrolled}
         self._recognised: dict[int, Group] = {}  # these gather no more bursts, so only a new gallery can revive them
         self._unsaved_examples: list[tuple[int, Burst]] = []
 
+    def _tables(self) -> list[dict[int, Group]]:
+        return [self._unmeasured, self._recognised, *(tracker.groups for tracker in self._trackers.values())]
+
     def all(self) -> list[Group]:
-        return [*self._unmeasured.values(), *self._recognised.values(), *self._tracker.groups.values()]
+        return [group for table in self._tables() for group in table.values()]
 
     def get(self, group_id: int) -> Group | None:
-        return self._tracker.groups.get(group_id) or self._unmeasured.get(group_id) or self._recognised.get(group_id)
+        return next((table[group_id] for table in self._tables() if group_id in table), None)
 
     def find(self, group_id: int) -> Group:
         if not (group := self.get(group_id)):
@@ -55,12 +59,14 @@ class Groups:
     def examples(self, group: Group, most: int = -1) -> list[Burst]:
         return self._store.examples.latest(of_group(group.id), most)
 
-    def note_known(self, emitter_id: str) -> None:
-        self._tracker.accept(emitter_id)
+    def note_known(self, model: str, emitter_id: str) -> None:
+        self._trackers[model].accept(emitter_id)
 
-    def note_copy(self, gallery: Gallery, features: Float32Array, decision: LiveDecision, first: LiveDecision) -> bool:
-        """Whether another sensor's reception of an unknown burst belongs in the group of the `first`."""
-        return self._tracker.note_copy(gallery, features, decision, first.group)
+    def note_copy(self, gallery: Gallery, reception: Reception) -> bool:
+        """Whether an unknown burst belongs in the group of another sensor's reception of it."""
+        if (features := reception.features) is None or not reception.copy_of:
+            return False
+        return self._trackers[reception.model].note_copy(gallery, features, reception.decision, reception.copy_of.group)
 
     def note_unknown(self, gallery: Gallery, reception: Reception, now: float, background: bool) -> Group:
         """A group that this burst founds never alerts if it is `background`."""
@@ -68,7 +74,10 @@ class Groups:
         if features is None:
             group = self._note_unmeasured(reception, now)
         else:
-            group = self._tracker.observe(gallery, features, decision, now, burst.duration_s)
+            tracker = self._trackers[reception.model]
+            tracker.next_id = self._next_id
+            group = tracker.observe(gallery, features, decision, now, burst.duration_s)
+            self._next_id = tracker.next_id
         group.background |= background and group.bursts == 1
         group.state = "background" if group.background and group.state == "alerting" else group.state
         decision.group = group.id
@@ -80,8 +89,8 @@ class Groups:
         if not (group := most_alike(groups.values(), reception.burst)):
             if len(pending := [other for other in groups.values() if other.state == "pending"]) >= MAX_PENDING:
                 self.note_changed(groups.pop(min(pending, key=lambda other: (other.bursts, other.last_seen)).id))
-            group = self._tracker.new_group(now)
-            groups[group.id] = group
+            group = groups[self._next_id] = Group(self._next_id, now, now)
+            self._next_id += 1
         if reception.copy_of and reception.copy_of.group == group.id:
             group.note_source(reception.decision.source)
         else:
@@ -93,22 +102,22 @@ class Groups:
         return group
 
     def note_changed(self, group: Group) -> None:
-        self._tracker.changed.add(group.id)
+        self._changed.add(group.id)
 
     def save(self) -> None:
         """Call inside a transaction, after the decisions have been added."""
-        tracker, store = self._tracker, self._store
+        store = self._store
         self._save_examples()
-        for old_id, new_id in tracker.merged:
+        for old_id, new_id in self._merged:
             store.decisions.move_to_group(old_id, new_id)
-        for group_id in tracker.changed:
+        for group_id in self._changed:
             if group := self.get(group_id):
                 store.state.save_group(group)
             else:
                 self._delete(group_id)
-        if tracker.changed:
-            store.state.save_numbers(next_group=tracker.next_id)
-        store.after_commit(tracker.merged.clear, tracker.changed.clear, self._unsaved_examples.clear)
+        if self._changed:
+            store.state.save_numbers(next_group=self._next_id)
+        store.after_commit(self._merged.clear, self._changed.clear, self._unsaved_examples.clear)
 
     def shed_examples(self) -> None:
         """While nothing can be saved, hold only the latest."""
@@ -136,19 +145,21 @@ class Groups:
         self._store.state.save_group(replace(group, state=state))
         self._store.after_commit(lambda: setattr(group, "state", state))
 
-    def review(self, gallery: Gallery) -> None:
-        """End the alerts of the groups that this gallery recognises, and revive those that it no longer does."""
-        alerting = [group for group in self._tracker.groups.values() if group.state == "alerting" and group.features]
-        for group in [*alerting, *self._recognised.values()]:
+    def review(self, galleries: Mapping[str, Gallery]) -> None:
+        """End the alerts of the groups that a gallery recognises, and revive those that it no longer does."""
+        for group in self.all():
+            if group.state not in ("alerting", "recognised") or not (self.is_active(group) and group.features):
+                continue
+            gallery, tracker = galleries[group.model], self._trackers[group.model]
             nearest, scores, weak = gallery.judge(np.array(group.features)[-EVIDENCE:])
             recognised = np.mean((scores <= gallery.threshold) & ~weak) > 0.5
             if recognised == (group.state == "recognised"):
                 continue
             if recognised:
-                self._tracker.remove(group)
+                tracker.remove(group)
                 self._recognised[group.id] = group
             else:
-                self._tracker.add(self._recognised.pop(group.id))
+                tracker.add(self._recognised.pop(group.id))
             group.state = "recognised" if recognised else "alerting"
             group.nearest_id = [*gallery.emitter_ids, None][nearest[scores.argmin()]]
             self.note_changed(group)
@@ -167,8 +178,8 @@ class Groups:
 
         def ended() -> None:
             if not self._recognised.pop(group.id, None):
-                self._tracker.remove(group)
-                self._tracker.changed.discard(group.id)
+                self._trackers[group.model].remove(group)
+                self._changed.discard(group.id)
 
         self._store.after_commit(ended)
 
@@ -180,14 +191,16 @@ class Groups:
 
     async def prepare(self, pipeline: Pipeline) -> Callable[[], None]:
         """Measure the groups for another model. Returns the step that moves to it, inside a transaction, at once."""
-        model, rate_hz = pipeline.windowing.key, pipeline.windowing.band.rate_hz
+        kinds = pipeline.kinds
         measured: dict[int, dict[str, Any]] = {}  # the fields that change, by group
         tried: set[int] = set()
         # Groups keep appearing while the new engine works, so go on until none is left behind.
-        while left := [g for g in self.all() if g.model != model and g.state != "pending" and g.id not in tried]:
+        while left := [g for g in self.all() if g.model not in kinds and g.state != "pending" and g.id not in tried]:
             for group in left:
                 tried.add(group.id)
-                if (examples := self.examples(group)) and len(features := await pipeline.features_of(examples)):
+                if found := await pipeline.features_of(self.examples(group)):
+                    model, features = found
+                    rate_hz = kinds[model].band.rate_hz
                     offset_hz = rate_hz and round(float(features[:, CARRIER].mean()) * rate_hz, 2)
                     kept = deque(features, KEPT_FEATURES)
                     measured[group.id] = {"model": model, "features": kept, "carrier_offset_hz": offset_hz}
@@ -197,7 +210,7 @@ class Groups:
             for group in self.all():
                 if group.id in measured:
                     self._store.state.save_group(replace(group, **measured[group.id]))
-                elif group.model not in (model, "") and group.state == "pending":
+                elif group.model not in (*kinds, "") and group.state == "pending":
                     self._delete(group.id)
             self._store.after_commit(moved)
 
@@ -205,9 +218,14 @@ class Groups:
             for group in (groups := self.all()):
                 group.turns.clear()
                 vars(group).update(measured.get(group.id, {}))
-            self._recognised = {g.id: g for g in groups if g.model == model and g.state == "recognised"}
-            tracked = [group for group in groups if group.model == model and group.state != "recognised"]
-            self._tracker = Tracker(tracked, self._tracker.next_id, model)
-            self._unmeasured = {g.id: g for g in groups if g.model != model and (g.state != "pending" or not g.model)}
+            self._unmeasured = {
+                g.id: g for g in groups if g.model not in kinds and (g.state != "pending" or not g.model)
+            }
+            self._recognised = {g.id: g for g in groups if g.model in kinds and g.state == "recognised"}
+            self._trackers = {}
+            for model in kinds:
+                tracked = [group for group in groups if group.model == model and group.state != "recognised"]
+                tracker = self._trackers[model] = Tracker(tracked, self._next_id, model)
+                tracker.changed, tracker.merged = self._changed, self._merged
 
         return move

@@ -3,7 +3,8 @@
 import heapq
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
@@ -50,7 +51,7 @@ class History:
         self._store, self._enrolment, self._groups, self._activities = store, enrolment, groups, activities
         self._metrics, self._events = metrics, events
         self._next_id = store.decisions.last_id() + 1
-        self._follower, self._identities = Follower(), Identities()
+        self.forget_features()
         self._shifted_at, self._baseline = -SHIFT_S, Baseline(store)
         self.store_failing = False
 
@@ -59,7 +60,9 @@ class History:
             reception.decision.id = reception.decision.transmission = key
         self._next_id += len(receptions)
 
-    def enter(self, receptions: Sequence[Reception], gallery: Gallery, *more: Callable[[], None]) -> Callable[[], bool]:
+    def enter(
+        self, receptions: Sequence[Reception], galleries: Mapping[str, Gallery], *more: Callable[[], None]
+    ) -> Callable[[], bool]:
         """Track and announce what is numbered. Returns what stores it, in one transaction with `more`, if it can."""
         started, clock, uptime = time.perf_counter(), time.time(), self._activities.uptime()
         decisions, times = [each.decision for each in receptions], [each.burst.found_at for each in receptions]
@@ -67,7 +70,7 @@ class History:
         for reception, decision, seconds in zip(receptions, decisions, times, strict=True):
             decision.time = stamps[seconds]
             if decision.decision != "undecided":
-                self._track(gallery, reception, min(seconds, clock), uptime)
+                self._track(galleries[reception.model], reception, min(seconds, clock), uptime)
             self._relabel(decision)  # it may have been decided before a rename
         texts = list(map(json.encode, decisions))
         news = (text for text, each in zip(texts, receptions, strict=True) if each.news or each.decision.mismatch)
@@ -122,10 +125,13 @@ class History:
 
     def forget_features(self) -> None:
         """Drop what was measured with the last model."""
-        self._follower, self._identities = Follower(), Identities()
+        self._followers = defaultdict[str, Follower](Follower)  # by the key of their kind
+        self._identities = defaultdict[str, Identities](Identities)
 
-    def drifted(self, gallery: Gallery) -> dict[str, Template]:
-        return self._follower.moved(gallery, self._activities.uptime())
+    def drifted(self, galleries: Mapping[str, Gallery]) -> dict[str, dict[str, Template]]:
+        uptime = self._activities.uptime()
+        moved = {model: follower.moved(galleries[model], uptime) for model, follower in self._followers.items()}
+        return {model: templates for model, templates in moved.items() if templates}
 
     def baseline_left_s(self) -> float:
         return self._baseline.left_s(self._activities.uptime())
@@ -137,10 +143,11 @@ class History:
         return self._activities.uptime() - self._shifted_at < SHIFT_S
 
     def enrolled_ids(self) -> list[str]:
-        return self._identities.enrolled()
+        return [key for identities in self._identities.values() for key in identities.enrolled()]
 
     def mismatched_ids(self) -> list[str]:
-        return self._identities.mismatched(self._activities.uptime())
+        uptime = self._activities.uptime()
+        return [key for identities in self._identities.values() for key in identities.mismatched(uptime)]
 
     def _relabel(self, decision: LiveDecision) -> LiveDecision:
         if (known := self._enrolment.known.get(decision.nearest_id or "")) and known.name:
@@ -152,26 +159,26 @@ class History:
         decision, features, first = reception.decision, reception.features, reception.copy_of
         if decision.claimed_id:
             if features is not None:
-                self._check_identity(gallery, decision, decision.claimed_id, features, uptime)
+                self._check_identity(gallery, reception, decision.claimed_id, features, uptime)
         elif decision.emitter_id:
             if not first:
                 row_id = decision.emitter_id
                 if features is not None and row_id in gallery.merged_into.values():  # each template drifts by itself
                     row_id = gallery.ids[gallery.judge(features[None]).nearest[0]]
-                self._groups.note_known(row_id)
+                self._groups.note_known(reception.model, row_id)
                 self._activities.note(decision.emitter_id, seen, uptime)
                 if features is not None:  # which it lacks if a replaced model decided it
-                    self._follower.observe(row_id, features, uptime)
-        elif not (first and features is not None and self._groups.note_copy(gallery, features, decision, first)):
+                    self._followers[reception.model].observe(row_id, features, uptime)
+        elif not self._groups.note_copy(gallery, reception):
             group = self._groups.note_unknown(gallery, reception, seen, self._baseline.covers(decision, uptime))
             self._shifted_at = uptime if group.state == "shifted" else self._shifted_at
 
     def _check_identity(
-        self, gallery: Gallery, decision: LiveDecision, claimed_id: str, features: Float32Array, uptime: float
+        self, gallery: Gallery, reception: Reception, claimed_id: str, features: Float32Array, uptime: float
     ) -> None:
         """An address that the gallery lacks serves as its sender's name and id."""
-        row = self._enrolment.rows_by_name.get(claimed_id)
-        mismatch = self._identities.observe(gallery, claimed_id, features, uptime, row)
+        decision, row = reception.decision, self._enrolment.rows_by_name[reception.model].get(claimed_id)
+        mismatch = self._identities[reception.model].observe(gallery, claimed_id, features, uptime, row)
         decision.emitter = decision.emitter_id = None
         if mismatch is None:
             decision.decision, decision.reason = "undecided", "its id is still being enrolled"

@@ -1,5 +1,6 @@
 """Bringing a database from an earlier release up to date."""
 
+import dataclasses
 import hashlib
 import io
 import logging
@@ -9,7 +10,7 @@ from typing import Any
 from msgspec import json
 from msgspec.structs import replace
 
-from ...models.bundle import Bundle, gallery_from_bytes
+from ...models.bundle import Bundle, Kind, gallery_from_bytes
 from ...models.scoring.gallery import Gallery, new_id
 from ...models.tracking.drift import Activity
 from ...models.tracking.emitters import Emitter, emitters_of
@@ -58,35 +59,36 @@ def _give_emitters_ids(db: Connection) -> None:
     bundle, gallery = Bundle.read(io.BytesIO(settings["bundle"])), gallery_from_bytes(settings["gallery"])
     if hashlib.sha256(settings["bundle"]).digest() != settings["seed"]:
         state.save_upload(settings["seed"], settings["bundle"])
-    emitters = _emitters(bundle, gallery, *json.decode(settings["edits"]))
+    (kind,) = bundle.kinds
+    emitters = _emitters(kind, gallery, *json.decode(settings["edits"]))
     state.save_emitters(emitters)
-    state.save_templates(bundle.windowing.key, {key: gallery.template(row) for row, key in enumerate(gallery.ids)})
+    state.save_templates(kind.windowing.key, {key: gallery.template(row) for row, key in enumerate(gallery.ids)})
     db.rows("DELETE FROM settings WHERE key IN ('bundle', 'seed', 'gallery', 'edits')")
 
     ids = {name: emitter.id for emitter in emitters for name in emitter.bundle_names}
     ids |= dict(zip(gallery.names, gallery.ids, strict=True))
     owners = [(of_emitter(key), of_emitter(name)) for name, key in zip(gallery.names, gallery.ids, strict=True)]
     db.each("UPDATE examples SET owner = ? WHERE owner = ?", owners)
-    band = bundle.band.rate_hz, bundle.band.centre_hz
+    band = kind.band.rate_hz, kind.band.centre_hz
     db.rows("UPDATE examples SET rate_hz = ?, centre_hz = ?, precut = lead < 0, lead = max(lead, 0)", *band)
     for key, text, rows in db.rows("SELECT id, facts, rows FROM groups"):
         facts = json.decode(text)
-        facts |= {"nearest_id": ids.get(facts.pop("nearest")), "model": bundle.windowing.key if rows else ""}
+        facts |= {"nearest_id": ids.get(facts.pop("nearest")), "model": kind.windowing.key if rows else ""}
         db.rows("UPDATE groups SET facts = ? WHERE id = ?", json.encode(facts), key)
-    state.save_activity(_relabel_history(db, emitters, ids, bundle.gallery.version))
-    if not bundle.profile.reads_ids:  # which still watches only its own band
-        state.save_numbers(watched_hz=bundle.band.rate_hz or 0)
+    state.save_activity(_relabel_history(db, emitters, ids, kind.gallery.version))
+    if not kind.profile.reads_ids:  # which still watches only its own band
+        state.save_numbers(watched_hz=kind.band.rate_hz or 0)
     state.save_numbers(gallery_version=gallery.version, renamed_at=db.one("SELECT max(id) FROM decisions") or 0)
 
 
-def _emitters(bundle: Bundle, gallery: Gallery, enrolled: list[str], renamed: dict[str, str | None]) -> list[Emitter]:
+def _emitters(kind: Kind, gallery: Gallery, enrolled: list[str], renamed: dict[str, str | None]) -> list[Emitter]:
     """`renamed` says what became of a bundle's names. Ids come from the anchors, which no edit changed."""
     names = dict(zip(gallery.ids, gallery.names, strict=True))
     emitters = {
         emitter.id: replace(emitter, name=names.get(emitter.id, emitter.name), removed=emitter.id not in names)
-        for emitter in emitters_of(bundle.gallery, bundle.band)
+        for emitter in emitters_of([kind])
     }
-    for emitter in emitters_of(gallery, bundle.band):
+    for emitter in emitters_of([dataclasses.replace(kind, gallery=gallery)]):
         emitters.setdefault(emitter.id, replace(emitter, bundle_ids=(), bundle_names=()))
     for key, emitter in emitters.items():
         former = (*emitter.bundle_names, *(old for old, new in renamed.items() if new == emitter.name))

@@ -14,7 +14,7 @@ from emitterwatch.models.overwriting import replace_bundle, require_place_for_mo
 from emitterwatch.signals.errors import InputError
 from emitterwatch.signals.formats.writing import write_whole
 
-DEMO = Bundle.load(locate("demo"))
+(DEMO,) = Bundle.load(locate("demo")).kinds
 
 
 def invoke(line):
@@ -34,7 +34,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     sensors([4] * 4).tofile("x_250k.raw")
     sensors([4] * 4).tofile("x_250k.cf32")
-    DEMO.save(tmp_path / "b")
+    Bundle((DEMO,)).save(tmp_path / "b")
     return tmp_path
 
 
@@ -69,11 +69,14 @@ def test_an_earlier_output_is_replaced(home):
 
 
 def test_a_replaced_bundle_is_kept_unless_training_alone_made_it(home):
-    path, fresh = home / "b", replace(DEMO, training={**DEMO.training, "seed": 1})
+    path, fresh = home / "b", Bundle((replace(DEMO, training={**DEMO.training, "seed": 1}),))
     assert replace_bundle(path, fresh) is None
     path.chmod(0o600)
     galleries = replace(DEMO.gallery, names=list("abcd"), version=2), DEMO.gallery.keeping([False, True, True, True])
-    olds = [*(replace(DEMO, gallery=gallery).to_bytes() for gallery in galleries), DEMO.to_bytes()[:5000]]
+    olds = [
+        *(Bundle((replace(DEMO, gallery=gallery),)).to_bytes() for gallery in galleries),
+        Bundle((DEMO,)).to_bytes()[:5000],
+    ]
     for number, old in enumerate(olds, 1):
         path.write_bytes(old)
         kept = replace_bundle(path, fresh)
@@ -84,7 +87,7 @@ def test_a_replaced_bundle_is_kept_unless_training_alone_made_it(home):
 def test_enrolling_onto_another_bundle_keeps_that_ones_enrolments(home):
     for name in ("first", "second"):
         invoke(f"enrol b {name} x_250k.cf32 --out c.bundle")
-    names = [Bundle.load(home / name).gallery.names[4:] for name in ("b", "c.replaced-1.bundle", "c.bundle")]
+    names = [Bundle.load(home / name).names[4:] for name in ("b", "c.replaced-1.bundle", "c.bundle")]
     assert names == [[], ["first"], ["second"]]
 
 
@@ -92,7 +95,7 @@ def test_enrolments_at_once_all_land(home, spawn):
     (home / "link").symlink_to("b")
     started = [spawn(COMMAND, "enrol", ("b", "link")[number % 2], number, "x_250k.cf32") for number in range(4)]
     assert [process.wait(60) for process in started] == [0] * 4
-    assert sorted(Bundle.load(home / "b").gallery.names[4:]) == list("0123")
+    assert sorted(Bundle.load(home / "b").names[4:]) == list("0123")
 
 
 def test_links_and_modes_are_preserved(home):
@@ -102,7 +105,7 @@ def test_links_and_modes_are_preserved(home):
         invoke(f"enrol link {number} x_250k.cf32")
         assert ((home / "link").is_symlink(), mode(home / "b")) == (True, wanted)
     invoke("enrol link 2 x_250k.cf32 --out copy")
-    assert (Bundle.load(home / "b").gallery.names[4:], mode(home / "copy")) == (["0", "1"], 0o600)
+    assert (Bundle.load(home / "b").names[4:], mode(home / "copy")) == (["0", "1"], 0o600)
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(home, monkeypatch):

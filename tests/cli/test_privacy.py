@@ -44,7 +44,7 @@ LIBRARY = """
 from emitterwatch.models.bundle import Bundle, locate
 from emitterwatch.models.network.engines import open_engine
 
-open_engine(Bundle.load(locate("demo")), "cpu")
+open_engine(Bundle.load(locate("demo")).kinds[0], "cpu")
 """
 # The test gives its own namespace this address, so that there is one beyond loopback to be noticed.
 LEAK = """

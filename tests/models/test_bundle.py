@@ -26,12 +26,12 @@ def test_a_damaged_bundle_is_refused_or_unharmed(position, flip):
 
 
 def test_a_model_that_fails_its_self_test_is_refused():
-    bundle = Bundle.load(locate("demo"))
-    shifted = {**bundle.self_test, "features": bundle.self_test["features"] + 0.05}
+    (kind,) = Bundle.load(locate("demo")).kinds
+    shifted = {**kind.self_test, "features": kind.self_test["features"] + 0.05}
     with pytest.raises(InputError, match="self-test"):
-        open_engine(replace(bundle, self_test=shifted), "cpu")
+        open_engine(replace(kind, self_test=shifted), "cpu")
     with pytest.raises(InputError, match="does not run"):
-        open_engine(replace(bundle, onnx=b"nonsense"), "cpu")
+        open_engine(replace(kind, onnx=b"nonsense"), "cpu")
 
 
 def test_the_tail_fit_agrees_with_scipy_despite_wild_values():

@@ -15,7 +15,7 @@ from emitterwatch.models.network import engines, torch_engine
 from emitterwatch.models.network.engines import choose_device, open_engine, passes_self_test
 from emitterwatch.signals.errors import InputError
 
-DEMO = Bundle.load(locate("demo"))
+(DEMO,) = Bundle.load(locate("demo")).kinds
 UNUSABLE = {"PYTHONPATH": str(Path(__file__).parent / "unusable_gpu")}
 
 

@@ -4,7 +4,7 @@ from emitterwatch.models.bundle import Bundle, gallery_from_bytes, gallery_to_by
 from emitterwatch.models.scoring.gallery import CARRIER
 from emitterwatch.models.scoring.modes import with_modes
 
-GALLERY = Bundle.load(locate("demo")).gallery
+GALLERY = Bundle.load(locate("demo")).kinds[0].gallery
 
 
 def accepted_as(gallery, features):

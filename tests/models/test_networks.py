@@ -31,27 +31,25 @@ def test_the_papers_full_size():
     ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device"))],
 )
 def test_the_engines_agree(wifi, device, count):
-    bundle = Bundle.load(wifi / "model.bundle")
+    (kind,) = Bundle.load(wifi / "model.bundle").kinds
     windows = np.concatenate([np.load(path) for path in sorted(wifi.glob("test/*/*.npy"))])[:count]
-    first, second = (
-        bundle.gallery.judge(own.run(windows)) for own in (OnnxEngine(bundle), torch_engine(bundle, device))
-    )
+    first, second = (kind.gallery.judge(own.run(windows)) for own in (OnnxEngine(kind), torch_engine(kind, device)))
     assert (first.nearest == second.nearest).all()
     assert first.score == pytest.approx(second.score, abs=0.01)
 
 
 def test_level_and_phase_change_nothing(wifi):
-    bundle = Bundle.load(wifi / "model.bundle")
-    engine, windows = open_engine(bundle, "cpu"), np.load(next(wifi.glob("test/*/*.npy")))
-    scores = [bundle.gallery.judge(engine.run(windows * np.complex64(gain))).score for gain in (1, 3e4j, -1e-6)]
+    (kind,) = Bundle.load(wifi / "model.bundle").kinds
+    engine, windows = open_engine(kind, "cpu"), np.load(next(wifi.glob("test/*/*.npy")))
+    scores = [kind.gallery.judge(engine.run(windows * np.complex64(gain))).score for gain in (1, 3e4j, -1e-6)]
     assert scores[1] == pytest.approx(scores[0], abs=0.01)
     assert scores[2] == pytest.approx(scores[0], abs=0.01)
 
 
 @pytest.mark.parametrize("name", ["demo", "adsb"])
 def test_shipped_bundles_fit_the_code(name):
-    bundle = Bundle.load(locate(name))
-    assert passes_self_test(torch_engine(bundle, "cpu"), bundle)
+    (kind,) = Bundle.load(locate(name)).kinds
+    assert passes_self_test(torch_engine(kind, "cpu"), kind)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")

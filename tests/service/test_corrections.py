@@ -67,7 +67,7 @@ def test_merges_outlast_a_swap_and_are_exported(serve, node, tmp_path):
     post(service, "/emitters/emitter-01/merge", into="emitter-00")
     exported = service.http.get("/model/bundle").content
     without_first = replace(DEMO, weights=DEMO.weights + b" ", gallery=DEMO.gallery.keeping([False, True, True, True]))
-    for content in (exported, without_first.to_bytes()):
+    for content in (exported, without_first):
         put(service, content)
         assert sorted(names(service)) == ["emitter-00", "emitter-02", "emitter-03"]
         assert [sender_called(service, sender) for sender in (1, 4)] == ["emitter-00"] * 2

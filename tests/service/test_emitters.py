@@ -119,7 +119,7 @@ def test_enrolments_and_groups_are_converted_to_another_rate_or_centre(serve, re
     lower = (np.arange(len(DEMO.gallery.origin)) == 1) * 30e3 / 250e3
     places = {name: getattr(DEMO.gallery, name) - lower for name in ("centroids", "anchors", "origin")}
     shifted = replace(DEMO, band=Band(250e3, 433.95e6), gallery=replace(DEMO.gallery, **places))
-    shifted.save(tmp_path / "shifted.bundle")
+    Bundle((shifted,)).save(tmp_path / "shifted.bundle")
 
     service = serve(model=retrained)
     service.http.post("/emitters?name=shed", content=doubled(sensors([4] * 12)).tobytes()).raise_for_status()
@@ -142,7 +142,7 @@ def test_enrolments_and_groups_are_converted_to_another_rate_or_centre(serve, re
 @pytest.mark.parametrize("wrong", ["adsb", "wifi"])
 def test_one_start_with_the_wrong_bundle_loses_nothing(serve, wifi, wrong):
     service = serve()
-    put(service, replace(DEMO, weights=DEMO.weights + b" ").to_bytes())
+    put(service, replace(DEMO, weights=DEMO.weights + b" "))
     enrol(service, "shed", 4)
     rename(service, "emitter-00", "porch")
     service.classify(sensors([5] * 12), source="roof")
@@ -164,13 +164,13 @@ def test_one_start_with_the_wrong_bundle_loses_nothing(serve, wifi, wrong):
 
 
 def test_a_stranger_that_comes_all_at_once_has_examples_for_the_next_model(serve, wifi):
-    service, model = serve(model=wifi / "model.bundle"), Bundle.load(wifi / "model.bundle")
+    service, model = serve(model=wifi / "model.bundle"), Bundle.load(wifi / "model.bundle").kinds[0]
     (path,) = (wifi / "test" / "emitter-05").glob("*.npy")
     service.http.post("/classify?source=roof", content=path.read_bytes()).raise_for_status()
     group = service.alerting()[0]
     assert (group["bursts"] >= 40, service.get(f"/unknowns/{group['id']}")["examples"]) == (True, 16)
     service.http.post(f"/unknowns/{group['id']}/enrol", json={"name": "new"}).raise_for_status()
-    assert "new" in put(service, replace(model, weights=model.weights + b" ").to_bytes())["emitters"]
+    assert "new" in put(service, replace(model, weights=model.weights + b" "))["emitters"]
 
 
 def test_with_no_room_left_the_best_stocked_groups_give_way(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from emitterwatch.models.tracking import drift, tracker
 from emitterwatch.signals.simulator.aircraft import aircraft_samples
 from emitterwatch.signals.simulator.propagation import complex_noise
 
-GALLERY = Bundle.load(locate("demo")).gallery
+GALLERY = Bundle.load(locate("demo")).kinds[0].gallery
 NAME = '<img src=x onerror=alert(1)> "a/b"\\ =1'
 
 
@@ -72,7 +72,7 @@ def test_a_swap_drops_no_burst_and_carries_enrolments_over(serve, tmp_path):
         True,
     )
     (tmp_path / "exported").write_bytes(service.http.get("/model/bundle").content)
-    assert "shed" in Bundle.load(tmp_path / "exported").gallery.names
+    assert "shed" in Bundle.load(tmp_path / "exported").names
 
 
 def test_a_borrowed_address_is_a_mismatch_and_aircraft_are_not_strangers(serve):

@@ -110,7 +110,7 @@ def test_training_on_wide_recordings_sets_neighbours_aside_and_serves_narrow_fil
         scene.samples.tofile(tmp_path / f"data/{sender}/x_433.62M_1000k.cf32")
     told = run("train", tmp_path / "data", "--out", tmp_path / "model", "--epochs", 5).stderr
     assert "a neighbour at 433.37" in told
-    model = Bundle.load(tmp_path / "model")
+    model = Bundle.load(tmp_path / "model").kinds[0]
     assert (model.band, model.profile.kind, model.profile.rate) == (Band(1e6, 433.62e6), "pulses", 0.25)
     assert sum("neighbour" in aside["reason"] for aside in model.training["set_aside"]) == 30
 
@@ -121,7 +121,7 @@ def test_training_on_wide_recordings_sets_neighbours_aside_and_serves_narrow_fil
     assert [decision["carrier_offset_hz"] for decision in found] == pytest.approx([300e3] * 30, abs=12e3)
 
     run("enrol", tmp_path / "model", "again", tmp_path / "data/0/x_433.62M_1000k.cf32")
-    centroids = Bundle.load(tmp_path / "model").gallery.centroids
+    centroids = Bundle.load(tmp_path / "model").kinds[0].gallery.centroids
     assert centroids[-1, 1] == pytest.approx(centroids[0, 1], abs=1e-3)
 
 
