@@ -40,13 +40,14 @@ class DecisionTable:
         if (first := 0 if since is None else self._db.one(earliest, since)) is None:
             return []
         equal = {column: value for column, value in equal.items() if value is not None}
-        # SQLite has no statistics here, so name the index of the rarest value.
-        rarest = next((c for c in ("group", "mismatch", "emitter", "decision", "source") if c in equal), None)
-        query = f"SELECT id, record FROM decisions {f'INDEXED BY by_{rarest}' if rarest else ''}"
-        query += " WHERE id >= ? AND id < ? AND time >= ?" + " AND NOT repeat" * ("source" not in equal)
-        query += "".join(f' AND "{column}" = ?' for column in equal)
-        values = (first, before or 2**63 - 1, since or 0, *equal.values(), limit)
-        return self._db.rows(f"{query} ORDER BY id DESC LIMIT ?", *values)
+        # Each filter's index is in the order of ids, so SQLite merges them, and reads only the records that pass all.
+        wheres = [f'INDEXED BY by_{name} WHERE "{name}" = ?{place} AND' for place, name in enumerate(equal, 5)]
+        ids = " INTERSECT ".join(
+            f"SELECT id FROM decisions {where} id >= ?1 AND id < ?2" for where in wheres or ["WHERE"]
+        )
+        query = f"SELECT id, record FROM ({ids} ORDER BY id DESC LIMIT -1) CROSS JOIN decisions USING (id)"
+        query += " WHERE time >= ?3" + " AND NOT repeat" * ("source" not in equal)
+        return self._db.rows(f"{query} LIMIT ?4", first, before or 2**63 - 1, since or 0, limit, *equal.values())
 
     def move_to_group(self, old_id: int, new_id: int) -> None:
         self._db.rows(
