@@ -174,7 +174,7 @@ class Service:
         return self._history.parts_of(emitter)
 
     def timeline(self) -> Timeline:
-        return Timeline(self._store)
+        return self._store.timeline
 
     def events(self, kinds: Sequence[str]) -> AsyncIterator[bytes]:
         return self._events.subscribe(kinds)

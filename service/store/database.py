@@ -15,6 +15,7 @@ from .edits import EditTable
 from .examples import ExampleTable
 from .receptions import ReceptionTable
 from .state import StateTables
+from .timeline import Timeline
 
 FILE = "emitterwatch.db"
 
@@ -37,7 +38,7 @@ class Store:
                 migrate(db, version)
             elif version > schema.VERSION:
                 raise InputError(f"{folder}: its database has schema {version}; upgrade emitterwatch to open it")
-            self.decisions, self.examples = DecisionTable(db), ExampleTable(db)
+            self.decisions, self.examples, self.timeline = DecisionTable(db), ExampleTable(db), Timeline(db)
             self.receptions, self.state, self.edits = ReceptionTable(db), StateTables(db), EditTable(db)
             self.deliveries = DeliveryTables(db)
         except (StoreError, sqlite3.Error, OSError) as error:
