@@ -1,10 +1,12 @@
 """The FastAPI application."""
 
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..runtime.server import run
@@ -16,14 +18,11 @@ from .quick_classify import QuickClassify
 
 MAX_FORM_BYTES = 1 << 16  # the small JSON bodies that FastAPI reads whole
 PAGE = Path(__file__).parent.parent / "page"
-_PAGE_FILES = {
-    "/": ("index.html", "text/html"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/page.css": ("page.css", "text/css"),
-}
+_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",  # or an upgrade would mix old modules with new
 }
 
 
@@ -47,6 +46,19 @@ class _SmallBodies:
         await self._app(scope, capped if takes_name else receive, send)
 
 
+class _Access(Access):
+    """The page says by itself that its token is refused. A challenge would raise a password box at every poll."""
+
+    def _refusal(self, scope: Scope) -> JSONResponse | None:
+        if (refusal := super()._refusal(scope)) and (b"x-requested-with", b"emitterwatch") in scope["headers"]:
+            del refusal.headers["WWW-Authenticate"]
+        return refusal
+
+
+async def _page_file(file: Path, _: Request) -> Response:
+    return Response(file.read_bytes(), 200, _PAGE_HEADERS, _MEDIA_TYPES[file.suffix])
+
+
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
         description = super().openapi()
@@ -59,12 +71,10 @@ def create_app(service: Service, token: str | None) -> ASGIApp:
     for routes in (classify.routes, state.health_routes, history.routes, state.model_routes, unknowns.routes):
         app.include_router(routes(service))
 
-    async def page(request: Request) -> Response:
-        name, kind = _PAGE_FILES[request.scope["route"].path]
-        return Response((PAGE / name).read_bytes(), 200, _PAGE_HEADERS, kind)
-
-    for path in _PAGE_FILES:
-        app.get(path, include_in_schema=False)(page)
+    for file in PAGE.iterdir():
+        if file.suffix in _MEDIA_TYPES:
+            path = "/" if file.name == "index.html" else f"/{file.name}"
+            app.add_route(path, partial(_page_file, file), include_in_schema=False)
 
     async def problem(_: Request, error: Exception) -> Response:
         return problems.answer(error, service.metrics)
@@ -72,7 +82,7 @@ def create_app(service: Service, token: str | None) -> ASGIApp:
     for kind in problems.EXPECTED:
         app.add_exception_handler(kind, problem)
     app.add_middleware(_SmallBodies)
-    return Access(QuickClassify(app, service), token)
+    return _Access(QuickClassify(app, service), token)
 
 
 def serve(settings: Settings) -> None:
