@@ -7,7 +7,7 @@ const unit = (number, name) => `${number}\u00a0${name}`;
 export const count = present((number) => number.toLocaleString("en"));
 export const counted = (number, noun) => unit(count(number), number === 1 ? noun : `${noun}s`);
 export const score = present((value) => value.toFixed(2));
-export const decibels = present((db) => unit(db.toFixed(0), "dB"));
+export const decibels = present((db) => unit(Math.round(db), "dB"));
 export const kilohertz = present((hz, digits = 1) => unit((hz / 1e3).toFixed(digits), "kHz"));
 export const megahertz = present((hz, digits = 3) => unit((hz / 1e6).toFixed(digits), "MHz"));
 export const baud = present((hz) => unit(count(Math.round(hz)), "Bd"));
@@ -35,4 +35,4 @@ export const modulation = (group) => (group.modulation === "unknown" ? null : gr
 export const sender = (decision) =>
   decision.mismatch
     ? `claims ${decision.claimed_id}`
-    : decision.emitter ?? (decision.group ? `group ${decision.group}` : decision.reason ?? "stranger");
+    : decision.emitter ?? (decision.group ? `group ${decision.group}` : decision.claimed_id ?? decision.reason ?? "stranger");

@@ -59,7 +59,7 @@ function paintSpectra({ context, width, height, xOf }, columns, floorDb) {
   context.drawImage(bitmap, 0, 0, width, height);
 }
 
-/** Only each sender's latest box is labelled, where there is room. */
+/** Only each sender's latest box is labelled, where there is room, and strangers go first. */
 function paintBoxes({ context, width, height, rateHz, xOf, yOf, offsetOf }, bursts) {
   const boxes = bursts.map((burst) => {
     const tall = Math.min(height, Math.max(6, (height * (burst.bandwidth_hz ?? rateHz)) / rateHz));
@@ -74,7 +74,9 @@ function paintBoxes({ context, width, height, rateHz, xOf, yOf, offsetOf }, burs
   context.strokeStyle = INK.shade;
   context.lineWidth = 3;
   context.lineJoin = "round";
-  for (const { burst, left, top, tall } of new Map(boxes.map((box) => [sender(box.burst), box])).values()) {
+  const attributed = boxes.filter(({ burst }) => burst.decision !== "undecided" || burst.claimed_id);
+  const latest = [...new Map(attributed.map((box) => [sender(box.burst), box])).values()];
+  for (const { burst, left, top, tall } of latest.sort((a, b) => Boolean(b.burst.group) - Boolean(a.burst.group))) {
     const text = sender(burst).slice(0, 18);
     const wide = context.measureText(text).width + 6;
     const x = Math.max(4, Math.min(left - 2, width - wide));

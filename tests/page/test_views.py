@@ -197,8 +197,8 @@ def test_all_of_many_alerts_show(station, visit):
     expect(cards.last).to_contain_text("group 60")
 
 
-def test_a_mismatched_id_shows_until_it_is_dismissed(serve, visit):
-    service = serve(model="adsb")
+def test_a_mismatched_id_shows_until_it_is_dismissed_with_two_bundles(serve, visit):
+    service = serve(model="adsb", more=("--model", "demo"))
     for aircraft, frames in ((100, 80), (101, 20)):
         service.classify(aircraft_samples(aircraft, 0xABC123, frames, seed=0), source="air")
     operator, dismissed = visit(service.url), []
@@ -206,6 +206,8 @@ def test_a_mismatched_id_shows_until_it_is_dismissed(serve, visit):
     operator.page.get_by_title("Why?").first.click()
     expect(operator.page.locator(".details")).to_contain_text("It claims the id ABC123, but its fingerprint is not")
     operator.follow("Emitters")
+    expect(operator.panel("Model").get_by_role("link", name="Export")).to_have_count(2)
+    operator.photograph("bundles")
     operator.follow("ABC123")
     expect(operator.panel("History")).to_contain_text("Ids claimed in this time: ABC123.")
 
