@@ -76,7 +76,7 @@ def detect(
     from ..signals.frontend import Watch
 
     hints, adsb = Hints.typed(format, rate, freq), profile == "adsb"
-    watch = Watch(adsb=adsb, limits_hz=opt.limits(band))
+    watch = Watch(adsb=adsb, limits_hz=opt.limits(band), iq=False)
     after = _annotator(files, hints, False, band) if annotate else None
 
     def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator["Detection"]:

@@ -79,7 +79,7 @@ def detect(
     """List the bursts in a recording. The first arguments are those of `Model.classify`."""
     with reporting() as problems:
         _require_choice("profile", profile, ProfileName)
-        watch = Watch(adsb=profile == "adsb", limits_hz=limits_of(band_hz))
+        watch = Watch(adsb=profile == "adsb", limits_hz=limits_of(band_hz), iq=False)
         content = content_from(samples, hints_of(rate_hz, frequency_hz, format), problems, watch)
         return [describe(burst) for bursts in find_bursts(content, watch) for burst in bursts]
 

@@ -7,19 +7,22 @@ from .errors import InputError
 
 Complex64Array = NDArray[np.complex64]
 Float32Array = NDArray[np.float32]
+Float64Array = NDArray[np.float64]
 FloatArray = NDArray[np.floating]
 IntArray = NDArray[np.integer]
+Int64Array = NDArray[np.int64]
 BoolArray = NDArray[np.bool_]
 ByteArray = NDArray[np.uint8]
 
 TINY = 1e-30
 MAX_AMPLITUDE = 1e12  # keeps squares inside float32
+NOT_FINITE = "the samples hold NaN, infinite or absurdly large values; is the sample format right?"
 
 
 def require_finite(samples: Complex64Array) -> None:
     # The first test is far quicker, but a long stream of large values can fail it innocently.
     if not np.vdot(samples, samples).real < MAX_AMPLITUDE**2 and not np.abs(samples).max() < MAX_AMPLITUDE:
-        raise InputError("the samples hold NaN, infinite or absurdly large values; is the sample format right?")
+        raise InputError(NOT_FINITE)
 
 
 def power(samples: np.ndarray) -> Float32Array:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from .arrays import Complex64Array, require_finite
 from .detection.adsb.detector import AdsbDetector
 from .detection.burst import Burst
+from .detection.source import Source
 from .errors import InputError
 from .formats.names import parse_hz
 from .formats.recording import Capture, Recording
@@ -16,6 +17,7 @@ from .tuner import Band, Tuner
 
 USUAL_RATE_HZ = 250e3  # with no bundle, each burst is cut at least this wide
 SHORT_CHUNK = 1 << 15  # the detector refuses bad samples as it goes, but never looks at a stream shorter than a frame
+THREADED_SAMPLES = 1 << 20  # a capture that is longer, and is all there, is worth both cores
 
 Progress = Callable[[int], None]
 
@@ -29,6 +31,7 @@ class Watch:
     limits_hz: tuple[float, float] | None = None  # of carriers; offsets where the centre is not known
     least_rate_hz: float | None = None  # of a baseband, where that is not the rate of `band`
     channel_hz: float = 0.0  # a stream at a lower rate cannot hold the bundle's bursts
+    iq: bool = True  # False where bursts are only listed, which is quicker: their `samples` may then be empty
 
     @staticmethod
     def parse_limits(text: str) -> tuple[float, float]:
@@ -73,22 +76,30 @@ WHOLE_BAND = Watch()
 class Frontend:
     """Finds the bursts of one unbroken stream. A burst's `start` and `length` count the samples as they came in."""
 
-    def __init__(self, watch: Watch, given: Band, first_sample: int = 0, quantum: float = 0) -> None:
+    def __init__(
+        self, watch: Watch, given: Band, first_sample: int = 0, quantum: float = 0, whole: Source | None = None
+    ) -> None:
+        """Where the `whole` stream is at hand, `scan` goes through it. Otherwise its samples are given to `push`."""
         given = watch.check(given)
         self._watch, self._given, self._first_sample = watch, given, first_sample
         self._tuner = Tuner(given, watch.band if watch.adsb else given)
         if watch.adsb:
             self._detector = AdsbDetector(self._tuner.band, quantum / self._tuner.stretch**0.5)
         else:
-            from .detection.band_detector import BandDetector  # bursts that are already cut need no Numba
+            from .detection.band_detector import BandDetector  # bursts that are already cut do without it
 
-            least_rate_hz = watch.least_rate_hz or watch.band.rate_hz or USUAL_RATE_HZ
-            self._detector = BandDetector(given, quantum, min(least_rate_hz, given.known_rate_hz))
+            least_rate_hz = min(watch.least_rate_hz or watch.band.rate_hz or USUAL_RATE_HZ, given.known_rate_hz)
+            self._detector = BandDetector(given, quantum, least_rate_hz, whole, watch.iq)
 
     def push(self, samples: Complex64Array) -> list[Burst]:
         if len(samples) < SHORT_CHUNK:
             require_finite(samples)
         return self._placed(self._detector.push(self._tuner.push(samples)))
+
+    def scan(self) -> Iterator[tuple[list[Burst], int]]:
+        """Yields bursts, and how many more samples have been read."""
+        assert not isinstance(self._detector, AdsbDetector)
+        return ((self._placed(bursts), count) for bursts, count in self._detector.scan())
 
     def finish(self) -> list[Burst]:
         rest = self._detector.push(self._tuner.push(np.zeros(0, np.complex64), last=True))
@@ -104,22 +115,30 @@ class Frontend:
 
 def scan(recording: Recording, watch: Watch, advance: Progress | None = None) -> Iterator[list[Burst]]:
     """The bursts of a recording, a batch at a time. `advance` is told how many more samples have been read."""
-    frontend = None
-    for capture in recording.captures:
-        if frontend and not capture.follows:
-            yield from filter(None, [frontend.finish()])
-            frontend = None
-        if capture.burst:
-            if watch.admits(burst := saved_burst(capture, watch.band)):
+    for captures in _unbroken(recording.captures):
+        first = captures[0]
+        if first.burst:
+            if watch.admits(burst := saved_burst(first, watch.band)):
                 yield [burst]
             continue
-        frontend = frontend or Frontend(watch, capture.band, capture.start, capture.format.quantum)
-        for chunk in capture.chunks():
-            yield from filter(None, [frontend.push(chunk)])
+        whole = Source.of(first) if len(captures) == 1 and len(first) > THREADED_SAMPLES and not watch.adsb else None
+        frontend = Frontend(watch, first.band, first.start, first.format.quantum, whole)
+        chunks = (chunk for capture in captures for chunk in capture.chunks())
+        for bursts, count in frontend.scan() if whole else ((frontend.push(chunk), len(chunk)) for chunk in chunks):
+            yield from filter(None, [bursts])
             if advance:
-                advance(len(chunk))
-    if frontend:
+                advance(count)
         yield from filter(None, [frontend.finish()])
+
+
+def _unbroken(captures: list[Capture]) -> list[list[Capture]]:
+    """In groups that run on from each other. A saved burst stands alone."""
+    groups: list[list[Capture]] = []
+    for capture in captures:
+        if not (groups and capture.follows) or capture.burst or groups[-1][0].burst:
+            groups.append([])
+        groups[-1].append(capture)
+    return groups
 
 
 def saved_burst(capture: Capture, usual: Band) -> Burst:

@@ -2,46 +2,67 @@
 
 import numpy as np
 
-from ..arrays import Complex64Array, power
+from ..arrays import Complex64Array
 from .baseband import down_convert
-from .channel import Channel, kurtosis
-from .measurement import Transmission
-from .spectrogram import FRAME_S, spectra_of, taper
+from .channel import Channel, narrowed
+from .fourier import Fourier, spectra
+from .kernels import kernel
+from .measurement import Content
+from .reductions import kurtosis, strengths_of, sum_of, sum_of_largest
+from .simd import LANES, scratch
+from .source import source_of
+from .spectrogram import FRAME_S
 
 SPUR_S = 0.05  # an unmodulated carrier that lasts longer is not a burst, nor is a faint one that lasts a tenth of it
+SPUR_BINS = 4096  # the most in which a line is looked for
 SWELL_S = 0.002  # nor is a slight rise in the noise
 SWELL_HZ = 16e3  # which is wider than fast on-off keying
 
 
-def is_background(samples: Complex64Array, channel: Channel, found: Transmission) -> bool:
+@kernel
+def is_background(
+    samples: Complex64Array, channel: Channel, found: Content, fourier: Fourier, room: Complex64Array
+) -> bool:
     body = samples[found.start : found.stop]
     seconds = len(body) / channel.rate_hz
     contrast = found.power / (channel.noise * channel.width)
     if contrast < 0.3 or abs((found.carrier - channel.centre + 0.5) % 1 - 0.5) > channel.width / 2:
         return True  # nothing, or a neighbour that leaks through the filter
     flat = found.filled > max(0.4 * channel.width, SWELL_HZ / channel.rate_hz)
-    if seconds > SWELL_S and flat and contrast < 4 and is_gaussian(body, channel):
+    if seconds > SWELL_S and flat and contrast < 4 and is_gaussian(body, channel, room):
         return True
     if not (seconds > SPUR_S / 10 if contrast < 10 else seconds > SPUR_S and found.duty > 0.9):
         return False
-    end = body[-int(SPUR_S * channel.rate_hz) :]  # where data may follow a long carrier
-    return is_spur(body, channel, found.power) and (contrast < 10 or is_spur(end, channel, found.power))
+    if not is_spur(body, channel, found.power, fourier, room):
+        return False
+    end = body[max(len(body) - int(SPUR_S * channel.rate_hz), 0) :]  # where data may follow a long carrier
+    return contrast < 10 or is_spur(end, channel, found.power, fourier, room)
 
 
-def is_gaussian(samples: Complex64Array, channel: Channel) -> bool:
-    return abs(kurtosis(power(channel.narrowed(samples))) - 2) < 0.2
+@kernel
+def is_gaussian(samples: Complex64Array, channel: Channel, room: Complex64Array) -> bool:
+    return abs(kurtosis(strengths_of(narrowed(samples, channel, room), room.view(np.float32))) - 2) < 0.2
 
 
-def is_spur(samples: Complex64Array, channel: Channel, level: float = 0.0) -> bool:
+@kernel
+def is_spur(samples: Complex64Array, channel: Channel, level: float, fourier: Fourier, room: Complex64Array) -> bool:
     """Whether a line 500 Hz wide holds nearly all that is over the noise, and most of `level`, the power while on."""
-    filtered = channel.narrowed(samples[: int(0.13 * channel.rate_hz)])
-    bins = min(1 << int(np.log2(max(0.012 * channel.rate_hz / channel.divisor, 16))), len(filtered)) & ~1
-    if bins < 16:
+    filtered = narrowed(samples[: int(0.13 * channel.rate_hz)], channel, room)
+    if len(filtered) < 16:
         return True
-    frames = filtered[: len(filtered) // bins * bins].reshape(-1, bins)
-    spectra = power(spectra_of(frames * taper(bins))) / (bins * len(frames))
-    line = np.partition(spectra, -4, axis=1)[:, -4:].sum()
-    return bool(spectra.sum() - line < 0.12 * line + 1.25 * channel.noise_inside and line > 0.4 * level)
+    bins = min(1 << int(np.log2(max(0.012 * channel.rate_hz / channel.divisor, 16))), SPUR_BINS)
+    length, line, whole = min(bins, len(filtered)), 0.0, 0.0
+    starts, spectrum, frames = scratch(LANES, np.int64), scratch(bins, np.float32), len(filtered) // length
+    for first in range(0, frames, LANES):
+        for lane in range(LANES):
+            starts[lane] = (first + lane) * length
+        spectra(source_of(filtered), starts, length, bins, 0.0, 0j, fourier)
+        for lane in range(min(LANES, frames - first)):
+            for index in range(bins):
+                spectrum[index] = fourier.powers[np.uint64(index * LANES + lane)]
+            line += sum_of_largest(spectrum, 4 * bins / length) / (bins * frames)
+            whole += sum_of(spectrum) / (bins * frames)
+    return whole - line < 0.12 * line + 1.25 * channel.noise_inside and line > 0.4 * level
 
 
 def without_spur(samples: Complex64Array, near_hz: float, rate_hz: float) -> Complex64Array:

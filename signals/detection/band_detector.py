@@ -1,135 +1,148 @@
 """The streaming detector: every transmission in a band, each cut to its own baseband."""
 
+import heapq
 from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count
+from typing import NamedTuple
 
-import numpy as np
-
-from ..arrays import TINY, Complex64Array, require_finite
+from ..arrays import Complex64Array
 from ..tuner import Band
+from .analysis import Analysis
 from .burst import Burst
-from .first_floor import first_floor
-from .history import Past
-from .kinship import is_echo, other_tone
-from .noise_floor import FIRST_BLOCKS, NoiseFloor
-from .reports import Cuts, Reports
-from .segmentation import NEVER, REACH, Box, Segmenter
-from .spectrogram import BLOCK_FRAMES, Grid, Spectrogram
-from .wide_packets import Packet, WidePackets
+from .history import NEVER, Past
+from .marking import REACH
+from .noise_floor import FIRST_BLOCKS
+from .reports import Basebands, Reports
+from .review import Review
+from .segmentation import Box
+from .source import Source
+from .spectrogram import BLOCK_FRAMES, Grid
+from .wide_packets import Packet
 
 LASTING_S, LASTING_SAMPLES = 2.0, 1 << 22  # of its own baseband: after either, a signal is taken to be always on
-STRIDE = 1 << 16  # samples transformed at a time, to stay in the cache
+PUSH_STRIDE, SCAN_STRIDE = 1 << 16, 1 << 19  # the most samples that go through a stage at a time
+IN_FLIGHT = 4  # strides, when each stage has a thread
 LAG_BLOCKS = 2  # segmentation waits for wide packets to end, so that they can be taken out of the spectrogram
 
 
-class BandDetector:
-    """Finds the bursts in one unbroken stream. They do not depend on how it is chunked."""
+class _Segmented(NamedTuple):
+    """What the first two stages found in a stride."""
 
-    def __init__(self, band: Band, quantum: float = 0.0, least_rate_hz: float = 250e3) -> None:
+    packets: list[Packet]
+    found: list[tuple[int, Box | tuple[Box, Basebands] | list[Burst]]]  # each with the frame at which it was found
+    frame: int  # the next to be looked at
+
+
+class BandDetector:
+    """Finds the bursts in one unbroken stream. They do not depend on how it is chunked, nor on threads."""
+
+    def __init__(
+        self,
+        band: Band,
+        quantum: float = 0.0,
+        least_rate_hz: float = 250e3,
+        whole: Source | None = None,
+        iq: bool = True,
+    ) -> None:
         """`quantum` is the step between sample values, where they began as integers.
 
-        Each burst's baseband is flat over at least `least_rate_hz`, which changes nothing else.
+        Each burst's baseband is flat over at least `least_rate_hz`, which changes nothing else. Where the `whole`
+        stream is at hand, `scan` goes through it. Otherwise its samples are given to `push`. Without `iq`, bursts
+        are measured all the same but come with no samples.
         """
         self._grid = grid = Grid.at(band.known_rate_hz)
-        self._least = max(quantum**2 / 2, TINY)
-        self._stride = max(STRIDE, grid.block)
-        self._past = past = Past(grid, self._stride, self._stride + (LAG_BLOCKS + FIRST_BLOCKS) * grid.block)
-        self._spectrogram = Spectrogram(grid)
-        self._floor: NoiseFloor | None = None
-        self._packets = WidePackets(grid, self._least)
-        self._segmenter = Segmenter(grid, min(past.memory // 2, grid.frames(LASTING_S)))
-        self._reports = Reports(past, band.centre_hz, least_rate_hz)
-        self._cuts: dict[int, Cuts] = {}  # of boxes that may outlast the memory, by serial
-        self._recent: list[Box] = []  # ended, but perhaps the cause of one that has not
+        ahead = (IN_FLIGHT * SCAN_STRIDE if whole else PUSH_STRIDE) + (LAG_BLOCKS + FIRST_BLOCKS + 1) * grid.block
+        self._past = past = Past.of(grid, ahead, whole)
+        self._analysis = Analysis(past, quantum)
+        self._review = Review.of(past, min(past.memory // 2, grid.frames(LASTING_S)))
+        self._kept: dict[int, Basebands] = {}  # of boxes that may outlast the memory, by serial
+        self._long_reports, self._reports = (Reports(past, band.centre_hz, least_rate_hz, iq) for _ in range(2))
         self._waiting: deque[Packet] = deque()  # for the quiet after them
+        self._found: list[tuple[int, int, Burst]] = []  # a heap, by end
+        self._order = count()
 
     def push(self, samples: Complex64Array) -> list[Burst]:
         """Take the next samples, and return the bursts that have ended, in the order of their ends."""
-        raw, bursts, done = self._past.raw, [], 0
-        while done < len(samples):
-            piece = samples[done : done + self._stride - raw.end % self._stride]
-            raw.extend(len(piece))[:] = piece
-            done += len(piece)
-            if raw.end >= FIRST_BLOCKS * self._grid.block:
-                bursts += self._work(FIRST_BLOCKS * self._grid.block)
+        bursts = []
+        for start in range(0, len(samples), PUSH_STRIDE):
+            before, packets = self._analysis.blocks, self._analysis.push(samples[start : start + PUSH_STRIDE])
+            if self._analysis.blocks > before:
+                bursts += self._report(self._segment(packets, self._analysis.blocks))
         return bursts
+
+    def scan(self) -> Iterator[tuple[list[Burst], int]]:
+        """Go through the whole stream, with a thread for each stage. Yields bursts, and the samples in each stride."""
+
+        def analyse(samples: int) -> tuple[list[Packet], int]:
+            return self._analysis.advance(samples), self._analysis.blocks
+
+        def segment(analysed: Future[tuple[list[Packet], int]]) -> _Segmented:
+            return self._segment(*analysed.result())
+
+        flying: deque[tuple[Future[_Segmented], int]] = deque()
+        with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+            for left in range(self._past.raw.stop, 0, -SCAN_STRIDE):
+                samples = min(left, SCAN_STRIDE)
+                flying.append((second.submit(segment, first.submit(analyse, samples)), samples))
+                while len(flying) >= (IN_FLIGHT if left > SCAN_STRIDE else 1):
+                    segmented, samples = flying.popleft()
+                    yield self._report(segmented.result()), samples
 
     def finish(self) -> list[Burst]:
         """End the stream and return the remaining bursts."""
-        past, block = self._past, self._grid.block
-        past.end = end = past.raw.end
-        if not (whole := end - end % self._grid.bins):
-            require_finite(past.raw.read(0, end))
-            return []
-        # The last block is filled by reflection, so that it is measured like any other. Silence follows it.
-        tail = past.raw.read(max(end - block, 0), end)
-        past.raw.extend(-end % block)[:] = np.pad(tail, (0, -end % block), "symmetric")[len(tail) :]
-        bursts = self._work(whole)
-        for _ in range(LAG_BLOCKS + self._segmenter.longest_pause // BLOCK_FRAMES + 2):
-            past.raw.extend(block)[:] = past.dc[past.dc.end - 1]
-            bursts += self._work(whole)
+        bursts, silent_blocks = [], LAG_BLOCKS + self._review.segmenter.longest_pause // BLOCK_FRAMES + 2
+        for packets in self._analysis.finish(silent_blocks):
+            bursts += self._report(self._segment(packets, self._analysis.blocks))
         return bursts + self._release(NEVER)
 
-    def _work(self, opening: int) -> list[Burst]:
-        """Go through the whole blocks that have come in. The first floor is taken from `opening` samples."""
-        grid, past, segmenter, bursts = self._grid, self._past, self._segmenter, []
-        self._floor = self._floor or NoiseFloor(grid, first_floor(past, opening, self._least), self._least)
-        while (start := past.dc.end * grid.block) + grid.block <= past.raw.end:
-            blocks = min(past.raw.end - start, self._stride - start % self._stride) // grid.block
-            samples = past.raw.read(start, start + blocks * grid.block)
-            spectra, dc = self._spectrogram.transform(samples)
-            past.dc.extend(blocks)[:] = dc
-            ratios, levels = past.ratios.extend(len(spectra)), past.levels.extend(len(spectra))
-            self._floor.whiten(samples, spectra, ratios, levels, past.noise.extend(blocks))
-            ratios[max((past.end - start) // grid.bins, 0) :] = 0
-            self._waiting += self._packets.find(past, start, dc)
-            while segmenter.advance(past.ratios.ring, past.levels.ring, past.ratios.end - LAG_BLOCKS * BLOCK_FRAMES):
-                bursts += self._release(segmenter.frame - BLOCK_FRAMES)
-                self._review()
-            bursts += self._release(segmenter.frame)
+    def _segment(self, packets: list[Packet], blocks: int) -> _Segmented:
+        review, found = self._review, []
+        for box in review.boxes_until((blocks - LAG_BLOCKS) * BLOCK_FRAMES):
+            if not box.ended:
+                found.append((review.segmenter.frame, self._follow(box)))
+            elif basebands := self._kept.pop(box.serial, None):
+                found.append((box.ended, (box, basebands)))
+            else:
+                found.append((box.ended, box))
+        if self._kept:
+            self._kept = {serial: self._kept[serial] for serial in review.serials() if serial in self._kept}
+        return _Segmented(packets, found, review.segmenter.frame)
+
+    def _follow(self, box: Box) -> list[Burst]:
+        """Keep the baseband of a box that goes on, or report it once it has lasted."""
+        grid, review, now = self._grid, self._review, self._review.segmenter.frame
+        basebands = (self._kept.pop(box.serial, None) or self._long_reports.basebands(box, now)).extend(now * grid.bins)
+        room = (LASTING_SAMPLES - len(basebands.measured)) * basebands.measured.cut.divisor // grid.bins
+        if (left := min(box.first + grid.frames(LASTING_S) - now, room)) > 0:
+            self._kept[box.serial] = basebands
+            review.put_off(box._replace(due=now + min(left, self._past.memory * 3 // 4)))
+            return []
+        bursts, resume = ([], None) if review.is_due_box_an_echo() else self._long_reports.of_box(box, basebands)
+        review.put_off(box._replace(first=resume, due=now + 1) if resume else box._replace(due=NEVER))
         return bursts
+
+    def _report(self, segmented: _Segmented) -> list[Burst]:
+        released, boxes = [], [found for _, found in segmented.found if isinstance(found, Box)]
+        measured = iter(self._reports.of_ended_boxes(boxes) if boxes else ())
+        self._waiting += segmented.packets
+        for now, found in segmented.found:
+            released += self._release(now - BLOCK_FRAMES)
+            if isinstance(found, tuple):
+                found = next(measured) if isinstance(found, Box) else self._reports.of_box(*found)[0]
+            for burst in found:
+                self._hold(burst)
+        return released + self._release(segmented.frame)
+
+    def _hold(self, burst: Burst) -> None:
+        heapq.heappush(self._found, (burst.start + burst.length, next(self._order), burst))
 
     def _release(self, frame: int) -> list[Burst]:
         """The bursts that ended so long before `frame` that no box still open can turn out to have ended earlier."""
-        settled = (frame - self._segmenter.longest_pause - 3 * REACH) * self._grid.bins
+        settled, bursts = (frame - self._review.segmenter.longest_pause - 3 * REACH) * self._grid.bins, []
         while self._waiting and self._waiting[0].stop <= settled:
-            self._reports.add_packet(self._waiting.popleft())
-        return self._reports.release(settled)
-
-    def _review(self) -> None:
-        """Deal with the boxes that have ended or fallen due, the weakest first."""
-        past, now, boxes = self._past, self._segmenter.frame, self._segmenter.boxes()
-        oldest = max(min(box.first for box in boxes.values()), now - past.memory)
-        self._recent = [box for box in self._recent if box.last >= oldest]
-        for place in sorted(boxes, key=lambda place: boxes[place].peak):
-            box = boxes[place]
-            if not box.ended and now < box.due:
-                continue
-            del boxes[place]
-            others = [*boxes.values(), *self._recent]
-            if box.due == NEVER:
-                self._recent.append(box)
-            elif (partner := other_tone(past, now, box, boxes)) is not None:
-                boxes[partner] = self._segmenter.join_tones(partner, place)
-            elif not box.ended:
-                boxes[place] = self._segmenter.replace(place, self._follow(box, others))
-            elif not is_echo(past, now, box, others):
-                self._reports.add_box(box, self._cut(box, box.last + 2))
-                self._recent.append(box)
-        living = {box.serial for box in boxes.values() if box.due != NEVER}
-        self._cuts = {serial: cuts for serial, cuts in self._cuts.items() if serial in living}
-
-    def _follow(self, box: Box, others: list[Box]) -> Box:
-        """Keep the baseband of a box that goes on, or report it once it has lasted. Returns the box as it now is."""
-        grid, now = self._grid, self._segmenter.frame
-        cuts = self._cuts[box.serial] = self._cut(box, now)
-        room = (LASTING_SAMPLES - len(cuts.measured)) * cuts.measured.divisor // grid.bins
-        if (left := min(box.first + grid.frames(LASTING_S) - now, room)) > 0:
-            return box._replace(due=now + min(left, self._past.memory * 3 // 4))
-        del self._cuts[box.serial]
-        if not is_echo(self._past, now, box, others) and (resume := self._reports.add_box(box, cuts)):
-            return box._replace(first=resume, due=now + 1)
-        return box._replace(due=NEVER)
-
-    def _cut(self, box: Box, frame: int) -> Cuts:
-        cuts = self._cuts.get(box.serial) or self._reports.cuts(box, self._segmenter.frame)
-        return cuts.extend(frame * self._grid.bins)
+            self._hold(self._reports.of_packet(self._waiting.popleft()))
+        while self._found and self._found[0][0] <= settled:
+            bursts.append(heapq.heappop(self._found)[2])
+        return bursts

@@ -4,10 +4,33 @@ The shape is learnt slowly, and holds the receiver's filter and its spurs. The l
 quiet bins, so it follows impulses and gain steps at once.
 """
 
+from dataclasses import dataclass
+from math import log
+
 import numpy as np
 
-from ..arrays import TINY, Complex64Array, Float32Array, FloatArray, IntArray
-from .compiled import compiled
+from ..arrays import TINY, Complex64Array, Float32Array, Float64Array
+from .kernels import State, kernel
+from .reductions import kurtosis, peak_of, strengths_of, sum_of
+from .simd import (
+    LANES,
+    PAIRS,
+    Vector,
+    above,
+    aligned,
+    bit_count,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    prefetch,
+    scratch,
+    splat,
+    store,
+    total,
+    transpose,
+    where_above,
+)
 from .spectrogram import BLOCK_FRAMES, Grid
 
 FIRST_BLOCKS = 4  # the first shape is taken from these
@@ -15,192 +38,195 @@ MEMORY_BLOCKS = 24
 DEPTH = 1e-5  # a bin this far under the passband is empty, as in a resampled file: it holds only the window's leakage
 QUIET_SHARE = 0.4  # of a frame's bins, which give its level
 HOLD_S = 2.5  # a raised bin is kept out of the shape for this long, and then only if its signal is strong and varies
-STRONGEST_SPUR = (
-    1000  # over its bin's noise: a stronger carrier that comes on is a transmitter, which may yet send data
-)
+STRONGEST_SPUR = 1000  # over its bin's noise: a stronger carrier that comes on is a transmitter, and may yet send data
+LEARNT, USUAL, AWAY = range(3)  # the blocks learnt from; the usual level; the blocks for which it has been another
+
+_QUANTILE = -log(1 - QUIET_SHARE)
+_LOW, _HIGH = 0.55 * BLOCK_FRAMES, 1.8 * BLOCK_FRAMES  # between which the ratios of a bin of noise add up
 
 
-class NoiseFloor:
-    def __init__(self, grid: Grid, shape: Float32Array, least: float) -> None:
-        """`least` is the power below which nothing counts, such as that of one step of the converter."""
-        self._empty = max(DEPTH * float(np.sort(shape)[-grid.bins // 16]), 1e-12 * float(shape.max()), TINY)
-        self._shape = np.maximum(shape, max(least, self._empty), dtype=np.float32)
-        self._unusual = np.zeros(grid.bins, np.int32)  # blocks for which each bin has been far from the shape
-        self._hold = grid.frames(HOLD_S) // BLOCK_FRAMES
-        self._least = max(least, TINY)
-        self._factors = -1 / np.log(1 - (np.arange(grid.bins + 1) + 0.5) / (grid.bins + 1))
-        self._state = np.array([FIRST_BLOCKS, 1.0, 0.0])  # blocks learnt from; usual level; blocks away from it
+@dataclass(frozen=True)
+class NoiseFloor(State):
+    shape: Float32Array
+    unusual: Float32Array  # blocks for which each bin has been far from the shape
+    state: Float64Array
+    factors: Float64Array  # ln(1 - QUIET_SHARE) / ln(1 - s) for each number of bins, whose share is s
+    hold: int  # blocks
+    least: float  # the power below which nothing counts, such as that of one step of the converter
+    empty: float
 
-    def whiten(
-        self,
-        samples: Complex64Array,
-        spectra: Complex64Array,
-        ratios: Float32Array,
-        scales: Float32Array,
-        noise: Float32Array,
-    ) -> None:
-        """Fill in each cell's power over its noise, each frame's level, and each block's noise.
-
-        Shapes: `spectra` and `ratios` (frames, bins); `scales` (frames,); `noise` (blocks, bins).
-        """
-        _whiten(
-            samples, spectra.view(np.float32), self._shape, self._unusual, self._state, self._factors, self._hold,
-            self._least, self._empty, ratios, scales, noise,
-        )  # fmt: skip
+    @classmethod
+    def starting_at(cls, shape: Float32Array, grid: Grid, least: float) -> "NoiseFloor":
+        empty = max(DEPTH * float(np.sort(shape)[-grid.bins // 16]), 1e-12 * float(shape.max()), TINY)
+        return cls(
+            shape=np.maximum(shape, max(least, empty), dtype=np.float32),
+            unusual=aligned(grid.bins),
+            state=np.array([FIRST_BLOCKS, 1.0, 0.0]),
+            factors=-_QUANTILE / np.log(1 - (np.arange(grid.bins + 1) + 0.5) / (grid.bins + 1)),
+            hold=grid.frames(HOLD_S) // BLOCK_FRAMES,
+            least=least,
+            empty=empty,
+        )
 
 
-@compiled
-def _level(ratios: Float32Array, frame: int, guess: float, factors: FloatArray) -> float:
-    """The mean of a frame's noise, from the share s of bins under a bound b: level = b / -ln(1 - s).
+@kernel
+def _levels(floor: NoiseFloor, ratios: Float32Array, means: Vector, lowest: float, levels: Float32Array) -> None:
+    """The mean of each frame's noise, from the share s of its bins under a bound b: level = b / -ln(1 - s).
 
-    `factors` holds 1 / -ln(1 - s) for each number of bins.
+    Shapes: (bins, LANES) -> (LANES,).
     """
-    bins = ratios.shape[1]
-    quantile = -np.log(1 - QUIET_SHARE)
-    low, high = 0.0, np.inf
+    bins, limits = len(floor.shape), maximum(maximum(means * 1e-7, lowest), 1e-37)
+    lows, highs, counts = scratch(LANES, np.float32), scratch(LANES, np.float32), scratch(LANES, np.float32)
+    store(levels, 0, maximum(maximum(minimum(means, floor.state[USUAL]), limits), means * 1e-4))
+    store(lows, 0, splat(0))
+    store(highs, 0, splat(np.inf))
+    unsettled = above(means, 0)
     for _ in range(12):
-        bound, under = np.float32(guess * quantile), np.int32(0)
-        for index in range(bins):
-            under = np.int32(under + np.int32(ratios[frame, index] < bound))
-        share = (under + 0.5) / (bins + 1)
-        estimate = guess * quantile * factors[under]
-        if abs(share - QUIET_SHARE) < 0.15:
-            return estimate
-        low, high = (guess, high) if share < QUIET_SHARE else (low, guess)
-        guess = estimate if low == 0 or high == np.inf else np.sqrt(low * high)
-    return guess
+        if not unsettled:
+            break
+        bounds, early, late = load(levels, 0) * _QUANTILE, splat(0), splat(0)
+        for place in range(0, bins * LANES, 2 * LANES):
+            early += where_above(bounds, load(ratios, place), 1, 0)
+            late += where_above(bounds, load(ratios, place + LANES), 1, 0)
+        store(counts, 0, early + late)
+        shares, waiting = (early + late + 0.5) * (1 / (bins + 1)), unsettled
+        too_low = above(QUIET_SHARE, shares)
+        unsettled &= ~(above(shares, QUIET_SHARE - 0.15) & above(QUIET_SHARE + 0.15, shares))
+        while waiting:
+            lane = np.uint64(lowest_bit(waiting))
+            waiting &= waiting - 1
+            guess = levels[lane]
+            levels[lane] = guess * floor.factors[np.uint32(counts[lane])]
+            if unsettled >> np.int64(lane) & 1:
+                (lows if too_low >> np.int64(lane) & 1 else highs)[lane] = guess
+                if lows[lane] > 0 and highs[lane] < np.inf:
+                    levels[lane] = np.sqrt(np.float64(lows[lane]) * highs[lane])
+    store(levels, 0, maximum(load(levels, 0), limits))
 
 
-@compiled
-def _median(values: FloatArray) -> float:
-    """By counting, which for so few is quicker than sorting."""
-    median = 0.0
-    for value in values:
-        under = 0
-        for index in range(len(values)):
-            under += values[index] < value
-        median = max(median, value if under <= len(values) // 2 else 0.0)
-    return median
+@kernel
+def _median(levels: Float32Array) -> float:
+    """Of a block's frames, by counting, which for so few is quicker than sorting."""
+    early, late, median = load(levels, 0), load(levels, LANES), np.float32(0)
+    for level in levels:
+        under = bit_count(above(level, early) | above(level, late) << LANES)
+        median = max(median, level if under <= BLOCK_FRAMES // 2 else np.float32(0))
+    return np.float64(median)
 
 
-@compiled
-def _spare_wide_signal(samples: Complex64Array, levels: FloatArray, usual: float, shape: float) -> None:
+@kernel
+def _spare_wide_signal(samples: Complex64Array, levels: Float32Array, usual: float, shape: float) -> None:
     """Put risen levels back to `usual` if what fills the band is too steady for noise's kurtosis of 2."""
-    bins, count, kurtosis = len(samples) // BLOCK_FRAMES, 0, 0.0
-    filled = np.zeros(BLOCK_FRAMES, np.bool_)
-    for frame in range(BLOCK_FRAMES):
-        if levels[frame] > 2.5 * usual:
-            total = squares = 0.0
-            part = samples[frame * bins : frame * bins + min(bins, 256)]
-            dc = part.sum() / len(part)
-            for value in part:
-                strength = float((value.real - dc.real) ** 2 + (value.imag - dc.imag) ** 2)
-                total, squares = total + strength, squares + strength * strength
-            if total > 0 and 5 * levels[frame] * shape > total / len(part):
-                filled[frame] = True
-                count, kurtosis = count + 1, kurtosis + squares * len(part) / total**2
-    if count >= 3 and kurtosis < 1.55 * count:
+    bins = len(samples) // BLOCK_FRAMES
+    centred, strengths = scratch(min(bins, 256), np.complex64), scratch(min(bins, 256), np.float32)
+    risen = above(load(levels, 0), 2.5 * usual) | above(load(levels, LANES), 2.5 * usual) << LANES
+    filled, kurtoses = 0, 0.0
+    while risen and bit_count(risen | filled) >= 3:
+        frame, sums = lowest_bit(risen), splat(0)
+        risen &= risen - 1
+        for index in range(0, len(centred), PAIRS):
+            sums += load(samples, frame * bins + index)
+        dc = complex(total(sums * (1 + 0j)), total(sums * 1j)) * (1 / len(centred))
+        for index in range(0, len(centred), PAIRS):
+            store(centred, index, load(samples, frame * bins + index) - dc)
+        if 0 < sum_of(strengths_of(centred, strengths)) / len(centred) < 5 * levels[frame] * shape:
+            filled, kurtoses = filled | 1 << frame, kurtoses + kurtosis(strengths)
+    if bit_count(filled) >= 3 and kurtoses < 1.55 * bit_count(filled):
         for frame in range(BLOCK_FRAMES):
-            levels[frame] = usual if filled[frame] else levels[frame]
+            levels[frame] = usual if filled >> frame & 1 else levels[frame]
 
 
-@compiled
-def _learn(
-    shape: Float32Array,
-    noise: Float32Array,
-    sums: Float32Array,
-    squares: Float32Array,
-    unusual: IntArray,
-    hold: int,
-    step: float,
-    empty: float,
-) -> None:
+@kernel
+def _learn(floor: NoiseFloor, noise: Float32Array, sums: Float32Array, squares: Float32Array, step: float) -> None:
     """Move the shape a step towards a block's mean powers, given the sums of its ratios and of their squares."""
-    low, high = np.float32(0.55 * BLOCK_FRAMES), np.float32(1.8 * BLOCK_FRAMES)
-    total = count = np.float32(0)
-    for index in range(len(shape)):
-        usual = np.float32((low < sums[index]) & (sums[index] < high))
-        total, count = total + usual * sums[index] * noise[index] / shape[index], count + usual
-    if not count:
+    shape, weights = floor.shape, scratch(len(sums), np.float32)
+    seen, count = splat(0), splat(0)
+    for index in range(0, len(shape), LANES):
+        ratios = load(sums, index)
+        usual = where_above(ratios, _LOW, where_above(_HIGH, ratios, 1, 0), 0)
+        seen, count = seen + usual * ratios * load(noise, index) / load(shape, index), count + usual
+        store(weights, index, usual)
+    if not total(count):
         return
-    scale = count / total  # so that the bins which learn do not drift from those which are held
-    for index in range(len(shape)):
-        held = (sums[index] <= low) | (sums[index] >= high)
-        unusual[index] = min(max(unusual[index] + (4 if sums[index] <= low else 1 if held else -2), 0), 2 * hold)
-        settled = False
-        if held and unusual[index] > hold:
-            steady = squares[index] * np.float32(BLOCK_FRAMES / 1.15) < sums[index] * sums[index]
-            spur = steady and sums[max(index - 4, 0) : index + 5].max() < STRONGEST_SPUR * BLOCK_FRAMES
-            settled = spur or sums[index] < 10 * BLOCK_FRAMES
-        weight = np.float32(step) if settled | (not held) else np.float32(0)
-        seen = sums[index] * noise[index] * scale
-        shape[index] = max(shape[index] + weight * (seen - shape[index]), np.float32(empty))
+    scale = total(count) / total(seen)  # so that the bins which learn do not drift from those which are held
+    for index in range(0, len(shape), LANES):
+        change = where_above(load(weights, index), 0, -2, where_above(load(sums, index), _LOW, 1, 4))
+        unusual = minimum(maximum(load(floor.unusual, index) + change, 0), 2 * floor.hold)
+        store(floor.unusual, index, unusual)
+        overdue = above(unusual, floor.hold) & above(1, load(weights, index))
+        while overdue:
+            held = index + lowest_bit(overdue)
+            overdue &= overdue - 1
+            steady = squares[held] * (BLOCK_FRAMES / 1.15) < np.float64(sums[held]) ** 2
+            spur = steady and peak_of(sums[max(held - 4, 0) : held + 5]) < STRONGEST_SPUR * BLOCK_FRAMES
+            weights[held] = spur or sums[held] < 10 * BLOCK_FRAMES
+        old = load(shape, index)
+        moved = old + step * (load(sums, index) * load(noise, index) * scale - old)
+        store(shape, index, maximum(where_above(load(weights, index), 0, moved, old), floor.empty))
 
 
-@compiled
-def _whiten(
+@kernel
+def whiten(
+    floor: NoiseFloor,
     samples: Complex64Array,
-    parts: Float32Array,
-    shape: Float32Array,
-    unusual: IntArray,
-    state: FloatArray,
-    factors: FloatArray,
-    hold: int,
-    least: float,
-    empty: float,
-    ratios: Float32Array,
+    powers: Float32Array,
+    cells: Float32Array,
     scales: Float32Array,
     noise: Float32Array,
 ) -> None:
-    bins = len(shape)
-    scatter = 1.7 / np.sqrt(bins) + 0.02  # of a frame's level in plain noise
-    inverse, sums, squares = np.empty(bins, np.float32), np.empty(bins, np.float32), np.empty(bins, np.float32)
-    levels = np.empty(BLOCK_FRAMES)
-    for block in range(len(noise)):
-        first = block * BLOCK_FRAMES
-        # A bin that happens to have been learnt too low would give most of the false alarms.
-        noise[block, :2], noise[block, -2:] = shape[:2], shape[-2:]
-        below, here, above, used = shape[:-4], shape[2:-2], shape[4:], noise[block, 2:-2]
-        for index in range(bins - 4):
-            used[index] = max(here[index], min(below[index], above[index]))
-        typical = unused = np.float32(0)
-        for index in range(bins):
-            inverse[index] = np.float32(1) / noise[block, index]
-            typical += inverse[index]
-            unused += np.float32(shape[index] < np.float32(2 * empty))
-        lowest = max(least * typical / bins, 1.0 if unused > bins / 8 else 0.0)  # empty bins would drag the level down
-        for frame in range(BLOCK_FRAMES):
-            row, total = first + frame, np.float32(0)
-            for index in range(bins):
-                real, imaginary = parts[row, 2 * index], parts[row, 2 * index + 1]
-                ratios[row, index] = min((real * real + imaginary * imaginary) * inverse[index], np.float32(1e30))
-                total += ratios[row, index]
-            limit = max(lowest, 1e-7 * total / bins)
-            guess = max(min(state[1], total / bins), limit, 1e-4 * total / bins)
-            levels[frame] = max(_level(ratios, row, guess, factors), limit) if total > 0 else limit
-        _spare_wide_signal(
-            samples[first * bins : (first + BLOCK_FRAMES) * bins], levels, state[1], bins / float(typical)
-        )
-        level = _median(levels)
+    """From a block's powers, which are used up, fill in each cell over its noise, and each frame's and bin's noise.
 
-        sums[:], squares[:] = 0, 0
-        for frame in range(BLOCK_FRAMES):
-            row, rise = first + frame, levels[frame] / level
-            scales[row] = level * (rise * (1 + scatter) if rise > 1 + 2 * scatter else 1)
-            scale = np.float32(1 / scales[row])
-            for index in range(bins):
-                ratio = ratios[row, index] * scale
-                ratios[row, index] = ratio
-                sums[index] += ratio
-                squares[index] += ratio * ratio
+    Shapes: `powers` (2, bins, LANES); `cells` (frames, bins); `scales` (frames,); `noise` (bins,).
+    """
+    shape, state, bins = floor.shape, floor.state, len(floor.shape)
+    inverse, sums, squares = scratch(bins, np.float32), scratch(bins, np.float32), scratch(bins, np.float32)
+    levels, square = scratch(BLOCK_FRAMES, np.float32), scratch(LANES * LANES, np.float32)
+    # A bin that happens to have been learnt too low would give most of the false alarms.
+    noise[0], noise[1], noise[-2], noise[-1] = shape[0], shape[1], shape[-2], shape[-1]
+    for start in range(2, bins, LANES):
+        index = min(start, bins - 2 - LANES)
+        store(noise, index, maximum(load(shape, index), minimum(load(shape, index - 2), load(shape, index + 2))))
+    unused = 0
+    for index in range(0, bins, LANES):
+        store(inverse, index, 1 / load(noise, index))
+        unused += bit_count(above(2 * floor.empty, load(shape, index)))
+    typical = sum_of(inverse) / bins
+    lowest = max(floor.least * typical, 1.0 if unused > bins / 8 else 0.0)  # empty bins would drag the level down
 
+    for first in range(0, BLOCK_FRAMES, LANES):
+        ratios, summed = powers[first * bins :], splat(0)
         for index in range(bins):
-            noise[block, index] *= np.float32(level)
-        # Splatter raises the level and clipping lowers it, and both bend the spectrum. Only a lasting change is gain.
-        away = abs(np.log(level / state[1])) > 0.1 + scatter / 2 and state[0] > FIRST_BLOCKS
-        state[2] = state[2] + 1 if away else 0
-        if 0 < state[2] < hold // 2 and 1e-3 < level / state[1] < 1e3:
-            continue
-        state[0] += 1
-        state[1] = level if state[2] else state[1] + (level - state[1]) / min(state[0] - FIRST_BLOCKS, MEMORY_BLOCKS)
-        _learn(shape, noise[block], sums, squares, unusual, hold, 1 / min(state[0], MEMORY_BLOCKS), empty)
+            ratio = minimum(load(ratios, index * LANES) * inverse[index], 1e30)
+            store(ratios, index * LANES, ratio)
+            prefetch(cells, first * bins + index * LANES)
+            summed += ratio
+        _levels(floor, ratios, summed * (1 / bins), lowest, levels[first:])
+    _spare_wide_signal(samples, levels, state[USUAL], 1 / typical)
+
+    level, scatter = _median(levels), 1.7 / np.sqrt(bins) + 0.02  # of a frame's level in plain noise
+    for frame in range(0, BLOCK_FRAMES, LANES):
+        risen = load(levels, frame)
+        store(scales, frame, where_above(risen, level * (1 + 2 * scatter), risen * (1 + scatter), level))
+        store(levels, frame, 1 / load(scales, frame))
+    for index in range(0, bins, LANES):
+        ratios, squared = splat(0), splat(0)
+        for first in range(0, BLOCK_FRAMES, LANES):
+            transpose(powers, first * bins + index * LANES, LANES, square, 0, LANES)
+            for lane in range(LANES):
+                ratio = load(square, lane * LANES) * levels[first + lane]
+                store(cells, (first + lane) * bins + index, ratio)
+                ratios, squared = ratios + ratio, squared + ratio * ratio
+        store(sums, index, ratios)
+        store(squares, index, squared)
+        store(noise, index, load(noise, index) * level)
+
+    # Splatter raises the level and clipping lowers it, and both bend the spectrum. Only a lasting change is gain.
+    away = abs(np.log(level / state[USUAL])) > 0.1 + scatter / 2 and state[LEARNT] > FIRST_BLOCKS
+    state[AWAY] = state[AWAY] + 1 if away else 0
+    if 0 < state[AWAY] < floor.hold // 2 and 1e-3 < level / state[USUAL] < 1e3:
+        return
+    state[LEARNT] += 1
+    state[USUAL] += (level - state[USUAL]) / min(state[LEARNT] - FIRST_BLOCKS, MEMORY_BLOCKS)
+    if away:
+        state[USUAL] = level
+    _learn(floor, noise, sums, squares, 1 / min(state[LEARNT], MEMORY_BLOCKS))

@@ -2,28 +2,27 @@
 
 import numpy as np
 
-from ..arrays import FloatArray
-from .compiled import compiled
+from ..arrays import Float32Array
+from .kernels import kernel
+from .simd import scratch
 
 OCCUPIED = 0.95  # of the power lies within the bandwidth
 
 
-def occupied_band(excess: FloatArray) -> tuple[float, float]:
+@kernel
+def occupied_band(excess: Float32Array) -> tuple[float, float]:
     """The centre and width, in bins, of a spectrum from which the noise has been taken.
 
     The centre is midway between the mean frequencies above and below it. That puts it between the tones of FSK,
     however unevenly they are used, and on the carrier of anything symmetric.
     """
-    return _occupied_band(np.asarray(excess, np.float64))
-
-
-@compiled
-def _occupied_band(excess: FloatArray) -> tuple[float, float]:
-    total = excess.sum()
+    total = 0.0
+    for value in excess:
+        total += value
     if not total > 0:
         return (len(excess) - 1) / 2, float(len(excess))
-    shares = np.array([(1 - OCCUPIED) / 2, 0.12, 0.88, (1 + OCCUPIED) / 2]) * total
-    places, below, found = np.zeros(4), 0.0, 0
+    shares = (1 - OCCUPIED) / 2 * total, 0.12 * total, 0.88 * total, (1 + OCCUPIED) / 2 * total
+    places, below, found = scratch(4, np.float64), 0.0, 0
     for index in range(len(excess)):
         while found < 4 and below + excess[index] >= shares[found]:
             places[found] = index - 0.5 + (shares[found] - below) / excess[index]

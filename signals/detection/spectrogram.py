@@ -1,19 +1,18 @@
 """Hann-windowed frames that do not overlap, with the receiver's DC offset taken out."""
 
 from dataclasses import dataclass
-from functools import cache
 from math import log2
-from typing import cast
 
 import numpy as np
 
 from ..arrays import Complex64Array, Float32Array
-from ..errors import InputError
-from .compiled import compiled
+from .fourier import ROW, Fourier, to_rows, transform
+from .kernels import State, entry
+from .simd import LANES, aligned, load, scratch, splat, store, total, where_above
 
 FRAME_S = 250e-6  # to the nearest power of two in samples, so a bin is about 4 kHz
+MAX_BINS = 1 << 15
 BLOCK_FRAMES = 32  # everything is decided block by block, counted from the first sample, so chunking changes nothing
-MAX_AMPLITUDE = 1e12  # keeps squares inside float32
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Grid:
 
     @classmethod
     def at(cls, rate_hz: float) -> "Grid":
-        return cls(rate_hz, 1 << min(max(round(log2(rate_hz * FRAME_S)), 5), 15))
+        return cls(rate_hz, min(1 << max(round(log2(rate_hz * FRAME_S)), 5), MAX_BINS))
 
     @property
     def block(self) -> int:
@@ -39,77 +38,57 @@ class Grid:
     def frames(self, seconds: float) -> int:
         return round(seconds * self.bin_hz)
 
-    def offset_hz(self, position: float) -> float:
-        """The frequency at a position among the bins."""
-        return (position - self.bins // 2) * self.bin_hz
+
+@dataclass(frozen=True)
+class Spectrogram(State):
+    fourier: Fourier
+    taper: Float32Array
+    rows: Float32Array  # (2, bins, ROW): a block is two vectors of frames
+    powers: Float32Array  # (2, bins, LANES)
+    dc: Complex64Array  # (1,): that of the latest block
+
+    @classmethod
+    def of(cls, grid: Grid) -> "Spectrogram":
+        """Under its taper white noise has the same power in a bin as in a sample, and 0 Hz moves to the middle."""
+        index = np.arange(grid.bins)
+        taper = np.sqrt(8 / 3 / grid.bins) * np.sin(np.pi * (index + 0.5) / grid.bins) ** 2 * (-1.0) ** index
+        rows, powers = aligned(2 * grid.block), aligned(grid.block)
+        return cls(Fourier.up_to(grid.bins), taper.astype(np.float32), rows, powers, np.zeros(1, np.complex64))
 
 
-@cache
-def taper(length: int) -> Float32Array:
-    """A Hann window of unit mean power, whose alternating sign moves 0 Hz to the middle of its FFT."""
-    index = np.arange(length)
-    return (np.sqrt(8 / 3) * np.sin(np.pi * (index + 0.5) / length) ** 2 * (-1.0) ** index).astype(np.float32)
-
-
-def spectra_of(tapered: Complex64Array) -> Complex64Array:
-    """Transform each row in place, scaled so that white noise has the same power in a bin as in a sample."""
-    np.fft.fft(tapered, norm="ortho", out=cast(np.ndarray, tapered))  # with no norm, NumPy works in double precision
-    return tapered
-
-
-class Spectrogram:
-    def __init__(self, grid: Grid) -> None:
-        self._bins = grid.bins
-        self._taper = taper(grid.bins).repeat(2)
-        self._dc = 0j
-
-    def transform(self, samples: Complex64Array) -> tuple[Complex64Array, Complex64Array]:
-        """The spectra of whole blocks, and each block's DC. Shapes: (samples,) -> (frames, bins), (blocks,)."""
-        frames = samples.view(np.float32).reshape(-1, 2 * self._bins)
-        tapered, dc = np.empty_like(frames), np.empty(len(frames) // BLOCK_FRAMES, np.complex64)
-        if not _taper_blocks(frames, self._taper, self._dc, dc, tapered) < MAX_AMPLITUDE**2:
-            raise InputError("the samples hold NaN, infinite or absurdly large values; is the sample format right?")
-        self._dc = complex(dc[-1])
-        return spectra_of(tapered.view(np.complex64)), dc
-
-
-@compiled
-def _taper_blocks(
-    frames: Float32Array, window: Float32Array, offset: complex, dc: Complex64Array, tapered: Float32Array
-) -> float:
-    """Fill `dc` and `tapered`, whose rows interleave I and Q. Returns the sum of the blocks' mean powers.
+@entry
+def block_powers(spectrogram: Spectrogram, samples: Complex64Array, powers: Float32Array) -> float:
+    """Fill in a block's cells, and return its mean power. Shapes: (samples,) -> (2, bins, LANES).
 
     DC is measured only in blocks whose frames' means vary no more than noise would make them, since otherwise
     a transmitter is at the centre of the band. It is averaged over blocks, unless it has jumped.
     """
-    width = frames.shape[1]
-    signs, pattern = np.ones(width, np.float32), np.empty(width, np.float32)
-    signs[1::2] = -1
-    total, heard = 0.0, np.empty(BLOCK_FRAMES, np.float32)
-    for block in range(len(dc)):
-        mean, mean_square, power = 0j, 0.0, 0.0
-        for frame in range(block * BLOCK_FRAMES, (block + 1) * BLOCK_FRAMES):
-            both = difference = squares = np.float32(0)
-            for index in range(width):
-                value = frames[frame, index]
-                both += value
-                difference += value * signs[index]
-                squares += value * value
-            heard[frame % BLOCK_FRAMES] = squares > 0  # zeros in place of lost samples have no DC
-            frame_mean = complex(both + difference, both - difference) / width
-            mean += frame_mean / BLOCK_FRAMES
-            mean_square += (frame_mean.real**2 + frame_mean.imag**2) / BLOCK_FRAMES
-            power += 2 * squares / (width * BLOCK_FRAMES)
-        total += power
-        scatter = mean_square - abs(mean) ** 2
-        if scatter <= 3 * (power - mean_square) / (width // 2) + 1e-6 * mean_square:
-            offset += (mean - offset) * (1 if abs(mean - offset) ** 2 > scatter / 4 else 1 / 8)
-        dc[block] = offset
-        offset = complex(dc[block])
-        for index in range(width // 2):
-            pattern[2 * index], pattern[2 * index + 1] = offset.real, offset.imag
-        for frame in range(block * BLOCK_FRAMES, (block + 1) * BLOCK_FRAMES):
-            share = heard[frame % BLOCK_FRAMES]
-            for index in range(width):
-                tapered[frame, index] = (frames[frame, index] - share * pattern[index]) * window[index]
-    return total
+    fourier, heard = spectrogram.fourier, scratch(BLOCK_FRAMES, np.float32)
+    bins, mean, mean_square, power = fourier.bins, 0j, 0.0, 0.0
+    for first in range(0, BLOCK_FRAMES, LANES):
+        rows, real, imaginary = spectrogram.rows[2 * first * bins :], splat(0), splat(0)
+        real_squares, imaginary_squares = splat(0), splat(0)
+        to_rows(samples[first * bins :], bins, rows)
+        for place in range(0, bins * ROW, ROW):
+            i, q = load(rows, place), load(rows, place + LANES)
+            real, imaginary = real + i, imaginary + q
+            real_squares, imaginary_squares = real_squares + i * i, imaginary_squares + q * q
+        real, imaginary, squares = real * (1 / bins), imaginary * (1 / bins), real_squares + imaginary_squares
+        store(heard, first, where_above(squares, 0, 1, 0))  # zeros in place of lost samples have no DC
+        mean += complex(total(real), total(imaginary)) / BLOCK_FRAMES
+        mean_square += total(real * real + imaginary * imaginary) / BLOCK_FRAMES
+        power += total(squares) / (bins * BLOCK_FRAMES)
+
+    offset, scatter = np.complex128(spectrogram.dc[0]), mean_square - abs(mean) ** 2
+    if scatter <= 3 * (power - mean_square) / bins + 1e-6 * mean_square:
+        spectrogram.dc[0] = offset + (mean - offset) * (1 if abs(mean - offset) ** 2 > scatter / 4 else 1 / 8)
+
+    for first in range(0, BLOCK_FRAMES, LANES):
+        rows = spectrogram.rows[2 * first * bins :]
+        real, imaginary = load(heard, first) * spectrogram.dc[0].real, load(heard, first) * spectrogram.dc[0].imag
+        for index in range(bins):
+            place, weight = index * ROW, spectrogram.taper[index]
+            store(rows, place, (load(rows, place) - real) * weight)
+            store(rows, place + LANES, (load(rows, place + LANES) - imaginary) * weight)
+        transform(rows, bins, fourier, powers[first * bins :])
+    return power
