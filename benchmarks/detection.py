@@ -2,8 +2,6 @@
 
 import csv
 import sys
-import time
-import tracemalloc
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -14,7 +12,6 @@ from emitterwatch.signals.allocator import reuse_freed_memory
 from emitterwatch.signals.detection.band_detector import BandDetector
 from emitterwatch.signals.formats.files import open_file
 from emitterwatch.signals.formats.names import Hints
-from emitterwatch.signals.formats.samples import sample_format
 from emitterwatch.signals.tuner import Band
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -207,35 +204,9 @@ def chunking():
     print(f"| Four chunk sizes, {len(results[0])} bursts | identical: {results.count(results[0]) == 4} |")
 
 
-def speed_inputs():
-    captures = b"".join(path.read_bytes() for path in sorted((DATA / "ism").glob("*.cu8")))
-    yield "ism captures, 250 kS/s", np.tile(sample_format("cu8").decode(captures), 10), 250e3, 1 / 128
-    yield "Six at once beside FM, 2.4 MS/s", next(crowded_scenes(fm)).samples, 2.4e6, 0
-    yield "Noise, 20 MS/s", Scene(20e6, 1).samples, 20e6, 0
-    scene = busy(sources(), 20e6, 1.2, [8 * channel_hz for channel_hz in SIX_CHANNELS_HZ])
-    yield "Six at once, 20 MS/s", scene.samples, 20e6, 0
-
-
-def speed():
-    """By processor time, on one core."""
-    for title, samples, rate_hz, quantum in speed_inputs():
-        spent = []
-        for _ in range(3):
-            started = time.process_time()
-            bursts = detect(samples, rate_hz, quantum)
-            spent.append(time.process_time() - started)
-        tracemalloc.start()
-        detect(samples, rate_hz, quantum)
-        megabytes = tracemalloc.get_traced_memory()[1] / 1e6
-        tracemalloc.stop()
-        rate = len(samples) / min(spent)
-        load = f"{rate_hz / rate:.1%} of a core"
-        print(f"| {title} | {rate / 1e6:.0f} MS/s | {load} | {len(bursts)} bursts | {megabytes:.0f} MB |", flush=True)
-
-
 if __name__ == "__main__":
     reuse_freed_memory()
-    every = (listed, weak, strong, crowded, others, pairs, brief, quiet, chunking, speed)
+    every = (listed, weak, strong, crowded, others, pairs, brief, quiet, chunking)
     parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -1,14 +1,13 @@
 """Each user-facing path beside its peers, with default settings. Run it on an idle machine.
 
-    python benchmarks/speed.py [cut detect live rest start history large jobs formats]
+    python benchmarks/speed.py [cut adsb live rest start history large jobs formats]
 
-Peers that are not installed are left out: rtl_433, GNU Radio, litserve and mosec. `rest` needs wrk, `jobs` GNU time.
+Peers that are not installed are left out: GNU Radio, litserve and mosec. `rest` needs wrk, `jobs` GNU time.
 """
 
 import io
 import json
 import re
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -68,16 +67,7 @@ def cut(scratch):
     row("The same at 256 samples, 1,000 emitters", in_process("wifi", 4096, 1000), "/s")
 
 
-def detect(scratch):
-    captures = b"".join(path.read_bytes() for path in sorted((DATA / "ism").glob("*.cu8")))
-    quiet = next((DATA / "ism").glob("TFA*")).read_bytes()[:100_000]
-    for name, block in (("busy", captures), ("mostly quiet", quiet * 150 + captures[-500_000:-200_000])):
-        (path := scratch / "x_433.92M_250k.cu8").write_bytes(block * (800_000_000 // len(block)))
-        count = path.stat().st_size / 2e6
-        peers = {"rtl_433": count / seconds("rtl_433", "-R", 19, "-r", path)} if shutil.which("rtl_433") else {}
-        row(
-            f"`detect`, 800 MB of real cu8, {name}", count / seconds(COMMAND, "detect", path, "--json"), "MS/s", **peers
-        )
+def adsb(scratch):
     frames = (DATA / "adsb/modes1_1090M_2000k.cu8").read_bytes()
     (path := scratch / "x_2000k.cu8").write_bytes(frames * 200)
     row(
@@ -241,7 +231,7 @@ def large(scratch):
 
 if __name__ == "__main__":
     reuse_freed_memory(1_000_000_000)
-    paths = {path.__name__: path for path in (cut, detect, live, rest, start, history, large, jobs, formats)}
+    paths = {path.__name__: path for path in (cut, adsb, live, rest, start, history, large, jobs, formats)}
     for name in sys.argv[1:] or paths:
         with tempfile.TemporaryDirectory() as folder:
             paths[name](Path(folder))

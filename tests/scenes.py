@@ -33,6 +33,7 @@ class Transmission:
     carrier_hz: float
     power: float  # while on, without the noise
     noise: float
+    start: int = 0  # in its capture
 
     @property
     def snr_db(self):
@@ -82,7 +83,8 @@ def _label(path):
         carrier_hz = ((top + (strong[0] + strong[-1]) / 2) % 64 - 32) * RATE / 64
         count = -(-(stop - start + 2 * MARGIN) // GRAIN) * GRAIN
         if power > noise:
-            found.append(Transmission(path, samples[start - MARGIN :][:count], stop - start, carrier_hz, power, noise))
+            kept = samples[start - MARGIN :][:count]
+            found.append(Transmission(path, kept, stop - start, carrier_hz, power, noise, start))
     return found
 
 
