@@ -2,13 +2,14 @@
 # docker build --target cuda .    for NVIDIA GPUs; torch's wheels bring the CUDA libraries
 FROM python:3.11.9-slim-bookworm AS base
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends libsoapysdr0.8 soapysdr0.8-module-rtlsdr \
+    && apt-get install -y --no-install-recommends libsoapysdr0.8 rtl-433 soapysdr0.8-module-rtlsdr \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --groups plugdev --no-create-home emitterwatch \
     && install -d -o emitterwatch -g emitterwatch /data /secrets
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY cli cli
+COPY library library
 COPY models models
 COPY service service
 COPY signals signals

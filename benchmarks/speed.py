@@ -43,7 +43,7 @@ def in_process(preset, count, emitters=None):
     rows = CutBursts(np.resize(Simulator(PRESETS[preset]).bursts(1, 256, seed=5), (count, kind.profile.window)), Band())
     if emitters:
         columns = {name: np.resize(getattr(kind.gallery, name), emitters) for name in ("scales", "shapes")}
-        centroids = np.resize(kind.gallery.centroids, (emitters, len(kind.gallery.origin)))
+        centroids = np.resize(kind.gallery.centroids, (emitters, len(kind.gallery.model.origin)))
         names = list(map(str, range(emitters)))
         kind = replace(
             kind,

@@ -100,6 +100,7 @@ def detect(
 def classify(
     bundle: opt.BundlePath,
     files: opt.Files,
+    together: Annotated[bool, Option("--together", help="A file is one transmitter, and gets one decision")] = False,
     resample: Annotated[bool, Option("--resample", hidden=True)] = False,
     device: opt.Device = opt.DeviceChoice.cpu,
     band: opt.Limits = None,
@@ -120,7 +121,7 @@ def classify(
     after = _annotator(files, hints, True, band) if annotate else None
 
     def read(content: "Recording | CutBursts", advance: Callable[[int], None]) -> Iterator["Detection"]:
-        return classifier.classify(content, advance)
+        return classifier.classify(content, advance, together)
 
     with passing_over() as problems:
         records = with_file(each_file(files, hints, read, problems, classifier.windowing.watch, after))

@@ -90,6 +90,7 @@ def train(
 
         from ..models.network.engines import choose_device
         from ..training.export import train_bundle
+        from ..training.held_out import held_out_lines
         from ..training.loop import Run
         from ..training.psgrnn.method import Recipe
         from ..training.trainer import MIN_BURSTS
@@ -106,6 +107,10 @@ def train(
             note(f"left out {name}: it has fewer than {MIN_BURSTS} usable bursts; see them with `emitterwatch detect`")
         for kind in bundle.kinds if len(bundle.kinds) > 1 else ():
             note(f"{kind.name}: {', '.join(kind.training['bursts'])}")
+        for line in (
+            line for kind in bundle.kinds * gallery for line in held_out_lines(kind.training.get("held_out", {}))
+        ):
+            note(line)
         note_replaced(out, replaced)
         kept = sum(bundle.training["bursts"].values())
         note(f"wrote {out}: {len(bundle.names)} emitters from {kept} bursts, with {len(aside)} set aside")

@@ -10,6 +10,11 @@ groups:
             A stranger is transmitting: group {{ $labels.group }}, modulation {{ $labels.modulation }}
             {{- if ne $labels.symbol_rate_hz "0" }} at {{ $labels.symbol_rate_hz }} Bd{{ end }}.
             Name or dismiss it on the live page.
+      - alert: EmitterChanged
+        expr: emitterwatch_changed_groups > 0
+        labels: {severity: info}
+        annotations:
+          summary: "A known emitter has gone silent, and a group like it has appeared. Confirm it on the live page."
       - alert: IdentityMismatch
         expr: emitterwatch_mismatched_ids > 0
         labels: {severity: warning}

@@ -49,15 +49,17 @@ class Model:
         frequency_hz: float | None = None,
         *,
         format: str | None = None,
+        together: bool = False,
     ) -> list[Decision]:
         """Say which known emitter sent each burst, or that it is unknown.
 
         `samples` is a recording of shape (samples,), cut bursts of shape (bursts, samples), raw bytes in `format`, or a
         file's path. `frequency_hz` is their centre. It and the rate default to the file's, and then to the bundle's.
+        `together` says that all the bursts come from one transmitter, and gives one decision.
         """
         with reporting() as problems:
             hints, watch = hints_of(rate_hz, frequency_hz, format), self._classifier.windowing.watch
-            return list(self._classifier.classify(content_from(samples, hints, problems, watch)))
+            return list(self._classifier.classify(content_from(samples, hints, problems, watch), together=together))
 
 
 def load(path: FilePath, *, device: Device = "cpu", band_hz: Limits | None = None) -> Model:

@@ -103,7 +103,7 @@ class Windowing(Struct, frozen=True, dict=True):
         most = MAX_KEPT
         if self.profile.kind != "pulses" and not burst.precut:
             stretch = (burst.band.rate_hz or 1) / (self.band.rate_hz or burst.band.rate_hz or 1) / self.profile.rate
-            most = min(most, burst.lead + round(max(MAX_KEPT_PACKET, self.profile.window) * stretch))
+            most = min(most, burst.lead + round(max(MAX_KEPT_PACKET, self.profile.span) * stretch))
         return burst if len(burst.samples) <= most else replace(burst, samples=burst.samples[:most])
 
     def converted(self, bursts: Sequence[Burst]) -> Batch:

@@ -22,7 +22,9 @@ from ..signals.kinds import Scope
 from ..signals.profile import Profile
 from ..signals.tuner import Band
 from .batch import Windowing
-from .scoring.gallery import Gallery, ids_from
+from .scoring import format_1
+from .scoring.gallery import Gallery
+from .scoring.model import Model, ppm_of
 from .sorter import Sorter
 
 FORMAT = 2
@@ -92,7 +94,7 @@ class Kind:
             member("weights.safetensors"),
             member("model.onnx"),
             safetensors.numpy.load(member("self_test.safetensors")),
-            gallery_from_bytes(member("gallery.safetensors")),
+            gallery_from_bytes(member("gallery.safetensors"), band),
             json.loads(readable(json.dumps(manifest["training"], ensure_ascii=False))),
             readable(manifest.get("name") or name_of(profile, band)),
             convert(manifest.get("scope"), Scope | None),
@@ -207,15 +209,19 @@ def values_from_bytes(data: bytes) -> dict[str, Any]:
 
 
 def gallery_to_bytes(gallery: Gallery) -> bytes:
-    return values_to_bytes({field.name: getattr(gallery, field.name) for field in fields(gallery)})
+    values = {field.name: getattr(gallery, field.name) for field in fields(gallery) if field.name != "model"}
+    return values_to_bytes(
+        values | {f"model.{field.name}": getattr(gallery.model, field.name) for field in fields(Model)}
+    )
 
 
-def gallery_from_bytes(data: bytes) -> Gallery:
+def gallery_from_bytes(data: bytes, band: Band = Band()) -> Gallery:  # noqa: B008
+    """Only one of format 1 needs its `band`."""
     values = values_from_bytes(data)
-    if "ids" not in values:  # format 1
-        values |= {"ids": ids_from(values["anchors"]), "names": list(map(readable, values["names"]))}
-    numbers = [value for name, value in values.items() if name not in ("ids", "names", "merged_into")]
-    sizes = {len(values["ids"]), len(set(values["ids"])), len(values["names"]), len(values["centroids"])}
-    if len(sizes) > 1 or not all(np.isfinite(value).all() for value in numbers):
+    if not all(np.isfinite(value).all() for value in values.values() if isinstance(value, np.ndarray | float)):
         raise ValueError("its gallery is inconsistent")
-    return Gallery(**values)
+    if "ids" not in values:
+        return format_1.converted(values, ppm_of(band.rate_hz, band.centre_hz))
+    if len({len(values["ids"]), len(set(values["ids"])), len(values["names"]), len(values["centroids"])}) > 1:
+        raise ValueError("its gallery is inconsistent")
+    return Gallery(model=Model(**{field.name: values.pop(f"model.{field.name}") for field in fields(Model)}), **values)

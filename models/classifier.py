@@ -1,11 +1,13 @@
 """Classifying in this process."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..signals.arrays import BoolArray, Float32Array, group_means
 from ..signals.detection.burst import Burst
@@ -16,9 +18,10 @@ from ..signals.frontend import Progress
 from ..signals.profile import Windows
 from .batch import Batch
 from .bundle import Bundle
-from .decisions import Decided, Decision
+from .decisions import Decided, Decision, decide_together
 from .network.engines import Device, Engine, open_engine
-from .scoring.gallery import CARRIER
+from .scoring.gallery import Gallery
+from .scoring.model import CARRIER
 
 
 def burst_features(engine: Engine, windows: Windows) -> Float32Array:
@@ -35,7 +38,7 @@ def by_burst(features: Float32Array, windows: Windows) -> Float32Array:
     if windows.centres.any():
         means = means.copy()
         means[:, CARRIER] += windows.centres[scored]
-    return means
+    return np.hstack([means, windows.keying[scored]], dtype=np.float32) if windows.keying.size else means
 
 
 class Measured(NamedTuple):
@@ -63,6 +66,28 @@ def to_enrol(measured: Sequence[Measured]) -> tuple[BoolArray, str, Float32Array
     return kept, model, np.array([each.features for each in compress(measured, kept)])
 
 
+class Together:
+    """Gathers the bursts of a file that all come from one transmitter."""
+
+    def __init__(self) -> None:
+        self._by_kind: defaultdict[str, list[Decided]] = defaultdict(list)
+
+    def add(self, batch: Batch, decided: Decided) -> None:
+        self._by_kind[batch.model].append(
+            replace(decided, bursts=[burst.without_samples() for burst in decided.bursts])
+        )
+
+    def decide(self, galleries: Mapping[str, Gallery]) -> list[Decision]:
+        """One decision that spans them all, by the kind that measured most of them; or none, with no bursts."""
+        if not self._by_kind:
+            return []
+        model, parts = max(self._by_kind.items(), key=lambda item: sum(len(part.features) for part in item[1]))
+        bursts = [burst for parts in self._by_kind.values() for part in parts for burst in part.bursts]
+        start, stop = min(burst.start for burst in bursts), max(burst.start + burst.length for burst in bursts)
+        decision = decide_together(parts, galleries[model], parts[0].decisions[0].model)
+        return [replace(decision, start=start, length=stop - start)]
+
+
 class Classifier:
     def __init__(self, bundle: Bundle, device: Device = "cpu", limits_hz: tuple[float, float] | None = None) -> None:
         self.bundle = bundle
@@ -73,6 +98,13 @@ class Classifier:
         kind, engine = self._kinds[batch.model]
         return kind.windowing.decide(batch, burst_features(engine, batch.windows), kind.gallery)
 
-    def classify(self, content: Recording | CutBursts, advance: Progress | None = None) -> Iterator[Decision]:
+    def classify(
+        self, content: Recording | CutBursts, advance: Progress | None = None, together: bool = False
+    ) -> Iterator[Decision]:
+        gathered = Together()
         for batch in self.windowing.batches(content, advance):
-            yield from self.decide(batch).decisions
+            if together:
+                gathered.add(batch, self.decide(batch))
+            else:
+                yield from self.decide(batch).decisions
+        yield from gathered.decide({key: kind.gallery for key, (kind, _) in self._kinds.items()})

@@ -1,22 +1,36 @@
 """Decisions, in the form that users see."""
 
 from collections.abc import Sequence
-from math import inf, isnan, nan
+from math import inf, isnan, log10, nan
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from ..signals.arrays import Float32Array, decibels
+from ..signals.arrays import Float32Array, FloatArray, IntArray, decibels
 from ..signals.detection.burst import Burst
 from ..signals.finding import Detection, describe, rounded
 from ..signals.frontend import USUAL_RATE_HZ
 from ..signals.profile import OTHER_KIND
-from .scoring.gallery import CARRIER, NOISE, Gallery
+from .scoring.gallery import Gallery
+from .scoring.model import CARRIER, NOISE
+from .scoring.templates import pooled
 
 Verdict = Literal["known", "unknown", "undecided"]
 
 TOO_WEAK = "too weak"
+AMBIGUOUS = "ambiguous"
+NOISE_DOUBT = 3.0  # how far the detector may underrate the noise in a window
+
+
+class Evidence(Struct, gc=False, omit_defaults=True):
+    """Log likelihood ratios, in nats, of the nearest emitter against another transmitter. Positive speaks for it."""
+
+    carrier: float | None = None
+    measures: float | None = None
+    network: float | None = None
+    keying: float | None = None
 
 
 class Decision(Detection, gc=False):
@@ -33,7 +47,15 @@ class Decision(Detection, gc=False):
     model: str = ""
     gallery: int = 0
     decoded: Annotated[dict[str, Any] | None, Meta(description="The decoder's whole reading")] = None
+    evidence: Evidence | None = None
     kind: Annotated[str | None, Meta(description="Of signal; null where the bundle knows no such kind")] = None
+    candidates: Annotated[list[str] | None, Meta(description="The emitters that an ambiguous burst fits")] = None
+    snr_needed_db: Annotated[float | None, Meta(description="For a burst like this one, which is too weak")] = None
+
+    def settle(self, verdict: Verdict, reason: str | None = None) -> None:
+        """A `known` burst is the nearest emitter's."""
+        self.decision, self.reason, self.candidates, self.snr_needed_db = verdict, reason, None, None
+        self.emitter, self.emitter_id = (self.nearest, self.nearest_id) if verdict == "known" else (None, None)
 
 
 class LiveDecision(Decision, gc=False):
@@ -103,34 +125,24 @@ def _noise_share(burst: Burst) -> float:
 
 
 def _judge(
-    bursts: list[Burst], features: Float32Array, gallery: Gallery, model: str
+    bursts: list[Burst], features: Float32Array, gallery: Gallery, model: str, together: int = 1
 ) -> tuple[list[Decision], Float32Array]:
-    noise = features[:, NOISE].astype(float)
+    noise, limit = features[:, NOISE].astype(float), gallery.model.noise_limit
     snr_db = np.array([burst.snr_db for burst in bursts])
-    if (noise > gallery.usable_noise).any():
-        # Where the detector measured a good SNR, what reads as noise is a foreign waveform.
-        foreign = np.array(list(map(_noise_share, bursts))) / gallery.stack < np.minimum(noise / 3, gallery.noise_limit)
-        features = np.where(foreign[:, None], gallery.as_usable(features), features)
-    nearest, scores, weak = gallery.judge(features)
     blind = np.isnan(snr_db)  # no detector has seen these, so the network's estimates stand in
     offsets_hz = features[:, CARRIER] * np.array([burst.band.rate_hz or nan for burst in bursts])
     if not blind.all():
         offsets_hz = np.where(blind, offsets_hz, [burst.offset_hz for burst in bursts])
-    columns = (
-        nearest,
-        scores,
-        weak,
-        gallery.outlier_probability(scores),
-        np.where(blind, decibels(1 / (noise + 1e-10) - 1), snr_db).round(2),
-        offsets_hz.round(1),
-    )
-    names, ids, threshold, version = (
-        [*gallery.names, None],
-        [*gallery.emitter_ids, None],
-        gallery.threshold,
-        gallery.version,
-    )
-    return [
+        # Where the detector measured a good SNR, what reads as noise is a foreign waveform, and earns no allowance.
+        most = NOISE_DOUBT * np.array(list(map(_noise_share, bursts))) / gallery.model.stack
+        features = features.copy()
+        features[:, NOISE] = np.fmin(noise, most)
+    snr_db = np.where(blind, decibels(1 / (noise + 1e-10) - 1), snr_db)
+    nearest, scores, weak, rivals, squares = gallery.judge(features, together)
+    columns = (nearest, scores, gallery.outlier_probability(scores), snr_db.round(2), offsets_hz.round(1))
+    names, ids = [*gallery.names, None], [*gallery.emitter_ids, None]
+    threshold, version = gallery.threshold, gallery.version
+    decisions = [
         Decision(  # by position, as keywords would take a tenth of the time that a short burst costs
             burst.start,
             burst.length,
@@ -140,8 +152,8 @@ def _judge(
             None if (centre := burst.band.centre_hz) is None else rounded(centre - burst.shift_hz + offset_hz),
             None if burst.precut else rounded(burst.bandwidth_hz),
             burst.lasting,
-            "known" if (known := score <= threshold and not too_weak) else "undecided" if too_weak else "unknown",
-            TOO_WEAK if too_weak else None,
+            "known" if (known := score <= threshold) else "unknown",
+            None,
             names[row] if known else None,
             ids[row] if known else None,
             names[row],
@@ -151,8 +163,42 @@ def _judge(
             model,
             version,
             burst.decoded,
+            evidence,
         )
-        for burst, row, score, too_weak, probability, snr, offset_hz in zip(
-            bursts, *(column.tolist() for column in columns), strict=True
+        for burst, evidence, row, score, probability, snr, offset_hz in zip(
+            bursts, _evidence(gallery, nearest, squares), *(column.tolist() for column in columns), strict=True
         )
-    ], features
+    ]
+    for index in np.flatnonzero(weak | (rivals >= 0)).tolist():
+        decision, share = decisions[index], min(float(features[index, NOISE]), 0.99)
+        decision.settle("undecided", TOO_WEAK if weak[index] else AMBIGUOUS)
+        if weak[index]:
+            short_db = 10 * log10(share / (1 - share) * (1 - min(limit, 0.99)) / limit)
+            decision.snr_needed_db = round(snr_db[index].item() + max(short_db, 0.1), 1)
+        else:
+            decision.candidates = [gallery.names[nearest[index]], gallery.names[rivals[index]]]
+    return decisions, features
+
+
+def _evidence(gallery: Gallery, nearest: IntArray, squares: FloatArray) -> list[Evidence | None]:
+    if not gallery.ids:
+        return [None] * len(nearest)
+    ratios = gallery.model.evidence(squares.T, gallery.centres.take(nearest)).round(1).tolist()
+    if gallery.model.block_names == ["network"]:  # which sees the carrier too
+        return [Evidence(network=ratio) for ratio in ratios[1]]
+    return list(map(Evidence, *ratios))
+
+
+def decide_together(parts: Sequence[Decided], gallery: Gallery, model: str) -> Decision:
+    """One decision for bursts that all come from one transmitter. It describes the strongest that has features."""
+    pairs = [
+        (*pair, scored)
+        for part in parts
+        for *pair, scored in zip(part.bursts, part.decisions, part.scored, strict=True)
+    ]
+    burst, decision, scored = max(pairs, key=lambda pair: (pair[2], pair[1].snr_db or 0))
+    if not scored:
+        return decision
+    features = np.concatenate([part.features for part in parts if len(part.features)])
+    centre = pooled(gallery.model, features).astype(np.float32)
+    return replace(_judge([burst], centre[None], gallery, model, len(features))[0][0], kind=decision.kind)

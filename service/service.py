@@ -16,6 +16,7 @@ from ..models.bundle import Bundle
 from ..models.decisions import Decision, LiveDecision
 from ..models.modulation_results import Modulation
 from ..models.sorter import Sorter
+from ..models.tracking.air import Air
 from ..models.tracking.group import Group
 from ..models.tracking.receptions import receptions_of
 from ..signals.detection.burst import Burst
@@ -35,6 +36,7 @@ from .runtime.errors import NotFoundError, StoreError
 from .runtime.server import Job
 from .settings import Settings
 from .state.activity import Activities
+from .state.claimed_ids import ClaimedIds
 from .state.corrections import Corrected, Corrections
 from .state.enrolment import Enrolment
 from .state.groups import Groups
@@ -68,8 +70,12 @@ class Service:
             for name, url in zip(unique_names(urls), urls, strict=True)
         ]
         self._store = store = Store(settings.data_folder)
-        self._enrolment, self._groups, self._activities = Enrolment(store), Groups(store), Activities(store)
-        self._history = History(store, self._enrolment, self._groups, self._activities, self.metrics, self._events)
+        self._enrolment, self._activities = Enrolment(store), Activities(store)
+        self._ids = ClaimedIds(store, self._enrolment, self._events)
+        air = Air(int(store.state.number("next_group", 1)), self._ids.claims, self._activities.ever_heard())
+        self._groups = Groups(store, air)
+        parts = self._enrolment, self._groups, self._activities, self._ids, air
+        self._history = History(store, *parts, self.metrics, self._events)
         self._corrections = Corrections(store, self._enrolment, self._groups)
         self._file_digests: dict[str, bytes] = {}
         for name, path in settings.model_paths.items():
@@ -139,7 +145,7 @@ class Service:
             await pipeline.stop()
             raise
         self.pipeline = pipeline
-        self._history.forget_features()
+        self._ids.forget_features()
         self._groups.review(pipeline.galleries)
         for source in self._sources:
             source.use(pipeline.sorter)
@@ -155,7 +161,7 @@ class Service:
                 receptions += receptions_of(source, await pipeline.decide(part, counted=False), part.model)
             if pipeline is self.pipeline:
                 self._history.number(receptions)
-                self._history.enter(receptions, pipeline.galleries)()
+                self._history.enter(receptions, pipeline)()
                 return [reception.decision for reception in receptions]
 
     def decide_raw(self, body: bytes, format: RawFormat) -> asyncio.Future[Decision]:
@@ -208,7 +214,14 @@ class Service:
 
     def emitters(self) -> dict[str, list[Any]]:
         lists = emitter_summaries(self._enrolment, self.pipeline, self._activities)
-        return {**lists, "enrolled_ids": self._history.enrolled_ids(), "mismatched_ids": self._history.mismatched_ids()}
+        claimed = self._ids.by_emitter()
+        for emitter in lists["emitters"]:
+            emitter["claimed_ids"] = claimed.get(emitter["id"], [])
+        return {**lists, "enrolled_ids": self._ids.enrolled(), "mismatched_ids": self._ids.mismatched()}
+
+    def dismiss_mismatch(self, claimed_id: str) -> None:
+        self._ids.dismiss(claimed_id)
+        self._history.save()
 
     @contextlib.asynccontextmanager
     async def _correcting(self) -> AsyncIterator[Corrections]:
@@ -272,6 +285,10 @@ class Service:
         if group.state == "alerting" and self._groups.get(group.id):
             log.warning("a stranger has appeared: unknown group %d, modulation %r", group.id, group.modulation)
             self._events.publish("alert", [json.encode(self._summary(group))])
+        elif group.state == "changed" and self._groups.get(group.id):
+            summary = self._summary(group)
+            log.info("emitter %r seems to have changed: confirm it by merging group %d", summary["nearest"], group.id)
+            self._events.publish("changed", [json.encode(summary)])
 
     async def _upkeep(self) -> None:
         while True:
@@ -280,7 +297,7 @@ class Service:
                 self._history.save(partial(self._store.decisions.prune, self._settings.keep_decisions))
                 await asyncio.to_thread(self._store.checkpoint)
                 async with self._editing:
-                    if drifted := self._history.drifted(self.pipeline.galleries):
+                    if drifted := self._history.drifted(self.pipeline):
                         with self._store.transaction():
                             self._enrolment.change(self.pipeline, [], drifted)
             except StoreError as error:
@@ -297,8 +314,9 @@ class Service:
             "emitters_inactive": len(lists["inactive"]),
             "unknown_groups": len(groups),
             "alerting_groups": len(alerts),
+            "changed_groups": sum(group.state == "changed" for group in groups),
             "receiver_shift": self._history.receiver_shifted(),
-            "mismatched_ids": len(lists["mismatched_ids"]),
+            "mismatched_ids": len(self._ids.mismatched(self._activities.uptime())),
             "store_failing": self._history.store_failing,
             "sources": self.sources(),
             **(self._hub.gauges() if self._hub else {}),

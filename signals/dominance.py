@@ -6,6 +6,7 @@ import numpy as np
 
 from .arrays import BoolArray
 from .detection.burst import Burst
+from .hopping import USUAL_CENTRE_HZ, grid_of
 
 SAME_CARRIER_HZ = 30e3  # what a resonator moves between a room and a freezer
 SAME_BANDWIDTH = 2.5  # a ratio, as is the next
@@ -24,7 +25,8 @@ def dominant(bursts: Sequence[Burst]) -> BoolArray:
     """True for the bursts of the dominant transmitter, whose amplitudes add up to the most. No samples are read.
 
     That sum lets neither one loud neighbour nor many faint ones win. Bursts are of one transmitter if they share a
-    carrier and a bandwidth, and either a level or a duration. What was not measured agrees with anything. An always-on
+    carrier or a grid of channels, a bandwidth, and either a level or a duration.
+    What was not measured agrees with anything. An always-on
     signal is never dominant.
     """
     if all(burst.precut for burst in bursts):
@@ -42,8 +44,12 @@ def dominant(bursts: Sequence[Burst]) -> BoolArray:
         ]
     ).T
 
+    ppm_hz = 1e-6 * (bursts[0].band.centre_hz or USUAL_CENTRE_HZ)
+    hopping = grid_of(np.nan_to_num(carrier_hz), ppm_hz)[1]
+
     def alike(row: int) -> BoolArray:
         apart = np.abs(carrier_hz - carrier_hz[row]) > np.fmax(SAME_CARRIER_HZ, bandwidth_hz[row] / 2)
+        apart &= ~(hopping & hopping[row])
         apart |= np.abs(np.log(bandwidth_hz / bandwidth_hz[row])) > np.log(SAME_BANDWIDTH)
         other_length = np.abs(np.log(seconds / seconds[row])) > np.log(SAME_DURATION)
         return ~apart & ~(other_length & (np.abs(snr_db - snr_db[row]) > SAME_LEVEL_DB)) & (lasting == 0)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import ceil, inf, isnan, nan
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import ArrayLike
 
 from .arrays import MAX_AMPLITUDE, Complex64Array, Float32Array, FloatArray, IntArray, require_finite, slices
 from .carrier import carrier_of, phase_steps
@@ -18,6 +19,7 @@ from .detection.burst import CUT_SHORT, Burst, rising_edges
 from .dropouts import without_dropouts
 from .errors import InputError
 from .frontend import Watch
+from .keying import KEYED_SAMPLES, packet_keying, pulse_keying
 from .pulses import find_pulses, is_plain_carrier, realigned, stacked
 from .tuner import Band
 
@@ -47,6 +49,7 @@ class Windows:
     reasons: list[str | None]
     # (bursts,), or empty for all 0: the centre of each burst's windows above the bundle's, in cycles per sample.
     centres: FloatArray = field(default_factory=lambda: np.zeros(0))
+    keying: FloatArray = field(default_factory=lambda: np.zeros((0, 0)))  # (bursts, measures), where the profile has it
 
     @property
     def every_centre(self) -> FloatArray:
@@ -61,6 +64,7 @@ class Windows:
             np.concatenate([part.counts for part in parts]),
             [reason for part in parts for reason in part.reasons],
             np.concatenate([part.every_centre for part in parts]),
+            np.concatenate([part.keying for part in parts if part.keying.size] or [parts[0].keying]),
         )
 
     def take(self, bursts: IntArray) -> "Windows":
@@ -68,7 +72,14 @@ class Windows:
         counts = self.counts[bursts]
         firsts = (np.cumsum(self.counts) - self.counts)[bursts]
         rows = np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-        return Windows(self.samples[rows], counts, [self.reasons[burst] for burst in bursts], self.every_centre[bursts])
+        reasons, keying = [self.reasons[burst] for burst in bursts], self.keying[bursts if self.keying.size else []]
+        return Windows(self.samples[rows], counts, reasons, self.every_centre[bursts], keying)
+
+
+class _Cut(NamedTuple):
+    windows: Complex64Array | str  # or the reason why a burst has none
+    centre: float = 0.0
+    keying: ArrayLike = (0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -90,6 +101,7 @@ class Profile:
     rate: float = 1.0  # of the windows, as a share of the bundle's; all else here counts their samples
     bandwidth: float = 0.0  # of a usual burst, in cycles per sample, where it was measured
     channel: float = 1.0  # the width to which each burst is filtered about its carrier; 1 keeps the whole band
+    keyed: bool = False  # whether the keying of each whole burst is measured too
     envelope: Sequence[float] = ()  # the start of the mean cut burst, to which detected bursts are aligned
 
     def __post_init__(self) -> None:
@@ -104,30 +116,41 @@ class Profile:
 
     def windows(self, bursts: Sequence[Burst], band: Band) -> Windows:
         """Window detected bursts of any baseband at the rate of `band`, from whose centre their shifts are measured."""
-        pairs = [(burst.flaw, 0.0) if burst.flaw and not burst.lasting else self._cut(burst, band) for burst in bursts]
-        results = [result for result, _ in pairs]
+        cuts = [_Cut(burst.flaw) if burst.flaw and not burst.lasting else self._cut(burst, band) for burst in bursts]
+        results = [cut.windows for cut in cuts]
         found = [result for result in results if not isinstance(result, str)]
         return Windows(
             np.concatenate(found) if found else np.zeros((0, self.window), np.complex64),
             np.array([0 if isinstance(result, str) else len(result) for result in results], int),
             [result if isinstance(result, str) else None for result in results],
-            np.array([centre for _, centre in pairs], float),
+            np.array([cut.centre for cut in cuts], float),
+            np.array([cut.keying for cut in cuts] if self.keyed else np.zeros((0, 0)), float),
         )
 
-    def _cut(self, burst: Burst, band: Band) -> tuple[Complex64Array | str, float]:
-        """A burst's windows or the reason why it has none, and their centre."""
+    def _cut(self, burst: Burst, band: Band) -> "_Cut":
         if not burst.band.rate_hz:
             burst = replace(burst, band=Band(band.rate_hz or 1.0))
         bundle_hz = band.rate_hz or burst.band.known_rate_hz
         rate_hz = self.rate * bundle_hz
         stretch = burst.band.known_rate_hz / rate_hz
         if burst.lasting or burst.bandwidth_hz > MAX_BANDWIDTH * rate_hz or stretch < 1 / MAX_UPSAMPLING:
-            return OTHER_KIND, 0.0
+            return _Cut(OTHER_KIND)
         if self.kind != "pulses":  # only its start is looked at
-            burst = replace(burst, samples=burst.samples[: burst.lead + round((self.window + 256) * stretch)])
+            burst = replace(burst, samples=burst.samples[: burst.lead + round((self.span + 256) * stretch)])
         burst = in_channel(burst, rate_hz, self.channel) if self.channel < 1 else in_band(burst, rate_hz)
-        cut = {"pulses": self._pulse_windows, "adsb": self._frame_window}.get(self.kind, self._packet_window)
-        return cut(burst), burst.shift_hz / bundle_hz
+        centre = burst.shift_hz / bundle_hz
+        if self.kind == "pulses":
+            pulses = find_pulses(burst.samples)
+            return _Cut(self._pulse_windows(burst, *pulses), centre, pulse_keying(*pulses))
+        window = self._frame_window(burst) if self.kind == "adsb" else self._packet_window(burst)
+        if self.keyed and not isinstance(window, str):
+            return _Cut(window, centre, packet_keying(burst.body))
+        return _Cut(window, centre)
+
+    @property
+    def span(self) -> int:
+        """How much of a packet is looked at."""
+        return KEYED_SAMPLES if self.keyed else self.window
 
     def watch(self, band: Band, limits_hz: tuple[float, float] | None = None) -> Watch:
         rate_hz = self.rate * (band.rate_hz or 0)  # a bundle of no stated rate takes each stream at its own
@@ -189,8 +212,7 @@ class Profile:
         window = without_data(burst.samples, burst.lead, self.window)
         return NO_FRAME if window is None else window[None]
 
-    def _pulse_windows(self, burst: Burst) -> Complex64Array | str:
-        starts, lengths = find_pulses(burst.samples)
+    def _pulse_windows(self, burst: Burst, starts: IntArray, lengths: IntArray) -> Complex64Array | str:
         firsts = starts - self.lead
         quiet_from = np.concatenate(([0], (starts + lengths)[:-1]))
         quiet_until = np.concatenate((starts[1:], [len(burst.samples)]))

@@ -73,14 +73,46 @@ def other_channel(windows: Tensor, reference: Reference) -> Tensor:
     return torch.fft.ifft(torch.fft.fft(padded) * response)[..., 8:-8]
 
 
-def clipped(windows: Tensor) -> Tensor:
+def clipped(windows: Tensor, channel: float = 1.0) -> Tensor:
     """About half the windows overdrive the converter, which clips I and Q at whatever phase the carrier has."""
     *batch, length = windows.shape
     index = torch.arange(length, device=windows.device)
     carrier = _turn(2 * math.pi * (_uniform(windows, *batch, 1) + index * (_uniform(windows, *batch, 1) - 0.5) / 10))
-    limit = windows.abs().amax(-1, keepdim=True) * (0.5 + _uniform(windows, *batch, 1))
+    limit = windows.abs().amax(-1, keepdim=True) * (0.3 + 1.2 * _uniform(windows, *batch, 1))
     heard = windows * carrier
-    return torch.complex(heard.real.clamp(-limit, limit), heard.imag.clamp(-limit, limit)) * carrier.conj()
+    lost = torch.complex(heard.real.clamp(-limit, limit), heard.imag.clamp(-limit, limit)) * carrier.conj() - windows
+    return windows + _low_passed(lost, channel)
+
+
+def cleaner(windows: Tensor, means: Tensor) -> Tensor:
+    """About half the windows move towards their emitter's mean, and so shed the noise and clipping of their session.
+
+    A window that is unlike the mean, as one that holds a payload is, stays.
+    """
+    match = (windows * means.conj()).mean(-1, keepdim=True) / means.abs().square().mean(-1, keepdim=True)
+    explained = (means * match).abs().square().mean(-1, keepdim=True)
+    share = (2 * _uniform(windows, *windows.shape[:-1], 1) - 0.7).clamp(0, 1) * (explained > 0.8)
+    return windows + share * (means * match - windows)
+
+
+def other_filter(windows: Tensor) -> Tensor:
+    """Another receiver's response, or the same one elsewhere in its band: a tilt and a droop."""
+    *batch, _ = windows.shape
+    slope = _slope(windows)
+    return windows + 0.05 * (_normal(windows, *batch, 1) * slope + _normal(windows, *batch, 1).real * _slope(slope))
+
+
+def other_session(windows: Tensor, reference: Reference, channel: float) -> Tensor:
+    """The same transmitter on another day: timing, echoes, the receiver's filter and its gain."""
+    windows = other_channel(windows, reference)
+    return windows if reference.dispersive else clipped(other_filter(windows), channel)
+
+
+def _low_passed(windows: Tensor, width: float) -> Tensor:
+    if width >= 1:
+        return windows
+    passed = torch.fft.fftfreq(windows.shape[-1], device=windows.device).abs() <= width / 2
+    return torch.fft.ifft(torch.fft.fft(windows) * passed)
 
 
 def with_noise(windows: Tensor, share: Tensor | float, channel: float = 1.0) -> Tensor:

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from ..models.classifier import burst_features
 from ..models.decisions import Decision, decide
 from ..models.network.engines import Engine
-from ..models.scoring.gallery import CARRIER, Gallery
+from ..models.scoring.gallery import Gallery
+from ..models.scoring.model import CARRIER
 from ..signals.arrays import Float32Array, FloatArray, IntArray
 from ..signals.detection.burst import Burst
 from ..signals.tuner import Band
@@ -71,7 +72,12 @@ class KindScores:
         if not len(self.truth) or not self.gallery.names:
             return None, None
         off_carrier = np.abs(self.features[:, CARRIER, None] - self.gallery.centroids[:, CARRIER]).min(axis=1)
-        shape, unknown = self.gallery.shape_scores(self.features), self.truth == UNKNOWN
+        shape, unknown = (
+            self.gallery.scores_without(self.features, "carrier")
+            if "measures" in self.gallery.model.block_names
+            else None,
+            self.truth == UNKNOWN,
+        )
         return auroc(off_carrier, unknown), None if shape is None else auroc(shape, unknown)
 
 

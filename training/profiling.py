@@ -67,6 +67,7 @@ def detected_profile(bursts: Sequence[Sequence[Burst]], rate_hz: float, whole_ba
         profile,
         rate=working_hz / rate_hz,
         bandwidth=round(float(np.median(bandwidths_hz)) / working_hz, 4),
+        keyed=not whole_band,
         channel=1.0 if whole_band else round(channel_hz / working_hz, 4),
     )
 

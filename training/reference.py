@@ -4,12 +4,13 @@ import numpy as np
 
 from ..models.network.alignment import EARLY_TAPS, Reference
 from ..signals import ofdm
-from ..signals.arrays import Complex64Array, power
+from ..signals.arrays import Complex64Array, FloatArray, power
 from ..signals.profile import Profile
 
 MOST_WINDOWS = 1500
 MIN_DECIMATED = 1024
 MIN_POWER_KEPT = 0.75
+MATCHING_ROUNDS = 3
 MIN_COHERENCE = 0.35
 MAX_PHASE_ERROR = 1.2  # radians; well short of the pi at which a lag would pick the wrong turn
 
@@ -19,39 +20,63 @@ def learn_reference(windows: Complex64Array, profile: Profile, decimate: bool = 
     factor = _decimation(windows) if decimate else 1
     windows, lead = _decimated(windows, factor), profile.lead // factor
     unit = windows / np.sqrt(power(windows).mean(axis=1, keepdims=True))
-    length = unit.shape[1]
-    correlation = np.fft.ifft(power(np.fft.fft(unit, 2 * length)))[:, : length // 2 + 1] / length
-    coherence = np.median(np.abs(correlation), axis=0)
+    coherence = np.median(np.abs(_autocorrelation(unit)), axis=0)
     body = power(unit[:, lead:])
     kurtosis = np.median((body**2).mean(axis=1) / body.mean(axis=1) ** 2)
     wide = coherence[1] < 0.7 or coherence[1:12].min() < 0.12  # strong echoes can narrow the spectrum
     dispersive = bool(kurtosis > 1.2 and wide and coherence[8:].max() > 0.5)
 
     # Echoes tilt the spectrum, which biases short lags. The lag at which a preamble repeats is immune.
-    lag = 8 + int(coherence[8:].argmax()) if dispersive else 1
+    lags, phases, carrier = _carriers(unit, 8 + int(coherence[8:].argmax()) if dispersive else 1)
+    waveform = _mean_waveform(unit, carrier)
+    matched = bool(not dispersive and power(waveform).mean() > MIN_COHERENCE)
+    for _ in range(MATCHING_ROUNDS * matched):
+        waveform = _mean_waveform(unit, _carriers(unit * waveform.conj(), 1)[2])
+    if matched:
+        # Matching cannot tell a carrier from a ramp in the waveform's phase, so the first estimate sets the zero.
+        excess = np.median(_carriers(unit * waveform.conj(), 1)[2] - carrier)
+        waveform = waveform * np.exp(2j * np.pi * excess * (np.arange(len(waveform)) - (len(waveform) + lead) / 2))
+        lags, phases, _ = _carriers(unit * waveform.conj(), 1)
+    if dispersive:
+        waveform = _wifi_preamble(waveform, lead, lags[0])
+    settings = (lead, lags, phases, dispersive, factor, window, profile.rate, profile.channel, matched)
+    return Reference(waveform.astype(np.complex64), *settings)
+
+
+def _autocorrelation(rows: Complex64Array) -> Complex64Array:
+    """Up to half their length, and 1 at no lag."""
+    length = rows.shape[1]
+    correlation = np.fft.ifft(power(np.fft.fft(rows, 2 * length)))[:, : length // 2 + 1]
+    return correlation / correlation[:, :1].real
+
+
+def _carriers(rows: Complex64Array, lag: int) -> tuple[list[int], list[float], FloatArray]:
+    """Rising lags from `lag` on, the phase that the modulation gives each, and the carriers that they measure."""
+    correlation = _autocorrelation(rows)
+    coherence = np.median(np.abs(correlation), axis=0)
     lags, phases = [lag], [0.0]
     carrier = np.angle(correlation[:, lag]) / (2 * np.pi * lag)
-    while candidates := [k for k in range(2 * lag, min(8 * lag, length // 2) + 1) if coherence[k] > MIN_COHERENCE]:
-        lag = max(candidates, key=lambda k: k * coherence[k] ** 2)
-        turned = correlation[:, lag] * np.exp(-2j * np.pi * carrier * lag)
-        phase = float(np.angle(turned.sum()))
-        errors = np.angle(turned * np.exp(-1j * phase))
-        if np.quantile(np.abs(errors), 0.99) > MAX_PHASE_ERROR:
+    while candidates := [k for k in range(2 * lag, min(8 * lag + 1, len(coherence))) if coherence[k] > MIN_COHERENCE]:
+        for lag in sorted(candidates, key=lambda k: -k * coherence[k] ** 2):
+            turned = correlation[:, lag] * np.exp(-2j * np.pi * carrier * lag)
+            phase = float(np.angle(turned.sum()))
+            errors = np.angle(turned * np.exp(-1j * phase))
+            if np.quantile(np.abs(errors), 0.99) <= MAX_PHASE_ERROR:
+                lags, phases = [*lags, lag], [*phases, phase]
+                carrier = carrier + errors / (2 * np.pi * lag)
+                break
+        else:
             break
-        lags, phases = [*lags, lag], [*phases, phase]
-        carrier = carrier + errors / (2 * np.pi * lag)
+    return lags, phases, carrier
 
-    still = unit * np.exp(-2j * np.pi * carrier[:, None] * np.arange(length))
+
+def _mean_waveform(unit: Complex64Array, carrier: FloatArray) -> Complex64Array:
+    still = unit * np.exp(-2j * np.pi * carrier[:, None] * np.arange(unit.shape[1]))
     waveform = still[0]
     for _ in range(5):
         waveform = (still * np.exp(-1j * np.angle(still @ waveform.conj()))[:, None]).mean(axis=0)
     # Make it mostly real, so that the imaginary part of an aligned carrier reads as phase.
-    waveform = waveform * np.exp(-1j * np.angle(waveform.sum()))
-    if dispersive:
-        waveform = _wifi_preamble(waveform, lead, lags[0])
-    return Reference(
-        waveform.astype(np.complex64), lead, lags, phases, dispersive, factor, window, profile.rate, profile.channel
-    )
+    return waveform * np.exp(-1j * np.angle(waveform.sum()))
 
 
 def _decimated(windows: Complex64Array, factor: int) -> Complex64Array:

@@ -58,7 +58,7 @@ def write_report(result: Evaluation, verdict: Verdict, datasets: Sequence[Datase
     for kind, scored in zip(bundle.kinds, result.kinds, strict=True):
         if len(scored.features) >= MIN_PLOTTED:
             title = "Feature space (t-SNE)" + f" of {kind.name}" * (len(bundle.kinds) > 1)
-            pictures[title] = plots.feature_space(scored.gallery.project(scored.features), scored.truth, names)
+            pictures[title] = plots.feature_space(scored.gallery.model.project(scored.features), scored.truth, names)
     whole, carrier = figures["auroc"] or 0, figures["carrier_only_auroc"] or 0
     page = jinja2.Template(Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True).render(
         bundle=bundle.summary(),

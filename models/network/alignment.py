@@ -26,6 +26,7 @@ class Reference:
     window: int  # samples before that
     rate: float = 1.0  # of the windows, as a share of the rate that the carrier feature counts in
     channel: float = 1.0  # the width about zero to which the windows, and so their noise, were filtered
+    matched: bool = False  # the waveform is taken out before the carrier is measured, which its keying would bias
 
 
 class Aligned(NamedTuple):
@@ -39,20 +40,24 @@ class Aligned(NamedTuple):
 class Aligner(nn.Module):
     ticks: Tensor
     matched: Tensor
+    waveform: Tensor
     lag_phases: Tensor
 
     def __init__(self, reference: Reference) -> None:
         super().__init__()
-        self.lags = reference.lags
+        self.lags, self.unkeyed = reference.lags, reference.matched
         ticks = -2 * math.pi * (torch.arange(len(reference.waveform)) - reference.lead)
         self.register_buffer("ticks", ticks, persistent=False)
         self.register_buffer("matched", matrix_pair(reference.waveform.conj()[:, None]), persistent=False)
+        parts = np.array([reference.waveform.real, reference.waveform.imag])
+        self.register_buffer("waveform", torch.tensor(parts, dtype=torch.float32), persistent=False)
         self.register_buffer("lag_phases", torch.tensor(reference.lag_phases), persistent=False)
 
     def forward(self, raw: Pair) -> Aligned:
         """Shape of `raw`: (windows, samples), at any level."""
         strength = raw.power().mean(1, keepdim=True) + 1e-30
-        sums = [raw.cut(lag, None).times_conj(raw.cut(0, -lag)).total() for lag in self.lags]
+        tone = raw.times_conj(Pair(*self.waveform)) if self.unkeyed else raw
+        sums = [tone.cut(lag, None).times_conj(tone.cut(0, -lag)).total() for lag in self.lags]
         steps = Pair(*(torch.cat(parts, 1) / strength for parts in zip(*sums, strict=True)))
         turns = ((steps.angle() - self.lag_phases) / (2 * math.pi)).split(1, dim=1)
         carrier = (turns[0] - turns[0].round()) / self.lags[0]

@@ -12,7 +12,7 @@ import safetensors.numpy
 from ...signals.arrays import Complex64Array, Float32Array
 from ...signals.errors import InputError, require_extra
 from ..bundle import Kind
-from ..scoring.gallery import combine
+from ..scoring.model import CARRIER
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -92,8 +92,10 @@ def torch_engine(kind: Kind, device: Literal["cpu", "cuda"], half_precision: boo
 def passes_self_test(engine: Engine, kind: Kind) -> bool:
     gallery, expected = kind.gallery, kind.self_test["features"]
     found = engine.run(kind.self_test["windows"].view(np.complex64))
-    errors = combine(gallery.squared_distances(gallery.project(found), gallery.project(expected))).diagonal()
-    return bool((errors < SELF_TEST_TOLERANCE**2 * gallery.threshold).all())
+    # The keying, which no engine measures, is the same for both.
+    moved = (found - expected).astype(float) @ gallery.model.transform[: found.shape[1]]
+    carriers = (found - expected)[:, CARRIER] / gallery.model.spread_of(gallery.model.jitter)
+    return bool((np.vecdot(moved, moved) + carriers**2 < SELF_TEST_TOLERANCE**2 * gallery.threshold).all())
 
 
 def open_engine(kind: Kind, device: Device) -> LoadedEngine:

@@ -34,16 +34,16 @@ class Fingerprinter(nn.Module):
         if method == "psgrnn":
             self.measures = None
             self.network: nn.Module = table1.Table1CvCNN(length, **network)
-            self.columns = {"embedding": (2, 2 + table1.EMBEDDING)}
+            self.columns = {"network": (2, 2 + table1.EMBEDDING)}
         else:
             self.measures = ResidualMeasures(reference) if reference.dispersive else LevelMeasures(reference)
             self.network = compact.CompactCvCNN(length, reference.dispersive)
             end = 2 + self.measures.count
-            self.columns = {"carrier": (1, 2), "measures": (2, end), "embedding": (end, end + compact.EMBEDDING)}
+            self.columns = {"measures": (2, end), "network": (end, end + compact.EMBEDDING)}
             if isinstance(self.measures, ResidualMeasures):
                 kinds = self.measures.distortions
                 self.blurs = {2 + index: end + compact.EMBEDDING + index % kinds for index in range(2 * kinds)}
-        self.width = self.columns["embedding"][1] + len(set(self.blurs.values()))
+        self.width = self.columns["network"][1] + len(set(self.blurs.values()))
         factor = reference.decimation
         # A matrix product parts I from Q and decimates in one step, far quicker than a transposition does.
         pickers = torch.eye(2 * math.gcd(length, 16)).unflatten(0, (-1, 1, 2)).expand(-1, factor, -1, -1).flatten(0, 2)

@@ -1,4 +1,4 @@
-"""Fitting a gallery to features, with the threshold set on bursts that the fit has not seen."""
+"""Fitting the model and a gallery to features, with the threshold set on bursts that the fit has not seen."""
 
 from dataclasses import dataclass, replace
 
@@ -6,22 +6,21 @@ import numpy as np
 
 from ...signals.arrays import BoolArray, Float32Array, FloatArray, IntArray
 from ...signals.errors import InputError
-from .gallery import CARRIER, NOISE, Gallery, combine, ids_from
-from .modes import with_modes
+from .format_1 import NO_CARRIER
+from .gallery import Gallery, ids_from
+from .model import CARRIER, NOISE, TAIL, TEMPERATURE_PPM, Model, score_of
+from .templates import Template, between_of, carrier_statistics, deviation_of
 from .weibull import fit_weibull, weibull_quantile
 
 FOLDS = 4  # consecutive in time; the network never trains on the last
-MAX_NOISE = 0.4
-MAX_GROWTH = 4.0  # of squared distances, beyond which a burst is too weak to judge
-MAX_STACKED_GROWTH = 10.0  # for stacked pulses, which noise scatters but does not bias
-STRAY_DISTANCE = 4.0  # times the usual
-LEAST_CARRIER_SPREAD = 3e-4  # cycles per sample
-UNSEEN_SPREAD = 0.2  # how much strangers may differ in directions in which the known emitters do not
-CARRIER_SLACK = 9.0  # one dimension swings far more about its median than a block of thirty does
-ECHOED_EMBEDDING_SLACK = 3.0  # unlike the measures, the network cannot say how far a burst's echoes mislead it
-OWN_SPREAD = 0.25  # how far an emitter's own spread counts against the pooled one
-FEW_BURSTS = 10
-CAUTION = 1.5  # the threshold rises by this over the number of bursts
+UNSEEN = 0.5  # the variance between strangers, against that within one, where the known emitters do not differ
+KEYING_TOLERANCE = 0.005  # the share by which timing and deviation move from day to day
+MAX_GROWTH = 4.0  # of the variance, beyond which a burst is too weak to judge
+MAX_NOISE = 0.4  # of a window's power
+MAX_COMPARED = 64
+WRONG_NAMES = 0.01  # the share of bursts that may be taken for another known emitter's
+STRAY = 4.6  # nats: a hundred to one
+FEW_BURSTS = 10  # from so many, an estimate counts half
 
 
 @dataclass(frozen=True)
@@ -32,183 +31,196 @@ class Examples:
     labels: IntArray  # (bursts,)
     folds: IntArray  # (bursts,)
     features: Float32Array
-    noisier: Float32Array  # (levels, bursts, features): the same bursts with more and more noise
-    nuisance: Float32Array  # (any, features): changes that say nothing about the sender
+    nuisance: FloatArray  # (any, features): changes that say nothing of the sender, such as a session's
+    columns: dict[str, tuple[int, int]]  # of each block
     blurs: dict[int, int]  # for a feature whose variance differs from burst to burst, the column that holds it
+    ppm: float
+    stack: int = 1
 
 
-def find_strays(features: Float32Array, labels: IntArray) -> BoolArray:
-    """Bursts far from the rest of their emitter's in carrier or in shape, or clearly among another emitter's."""
+def find_strays(examples: Examples) -> BoolArray:
+    """Bursts whose shape is far from their own emitter's, or that another emitter explains far better.
 
-    def by_emitter(values: FloatArray, share: float = 0.5) -> FloatArray:
-        return np.array([np.quantile(values[labels == label], share, axis=0) for label in range(labels.max() + 1)])
-
-    medians = by_emitter(features[:, CARRIER:])
-    spread = by_emitter(np.abs(features[:, CARRIER:] - medians[labels]), 0.75)
-    # The widest emitter sets each unit, since a feature can be constant for the others.
-    units = spread.max(axis=0) + np.append(LEAST_CARRIER_SPREAD, np.full(spread.shape[1] - 1, 1e-3))
-    points, centres = features[:, CARRIER:] / units, medians / units
-    squares = np.vecdot(points, points)[:, None] + np.vecdot(centres, centres) - 2 * points @ centres.T
-    distances = np.sqrt(squares.clip(0))
-    own = distances[np.arange(len(labels)), labels]
-    usual = np.maximum(by_emitter(own)[labels], np.median(own)) + 1e-3
-    off_carrier = np.abs(points[:, 0] - centres[labels, 0]) > 2 * STRAY_DISTANCE
-    return off_carrier | (own > STRAY_DISTANCE * usual) | (own > 2 * np.maximum(distances.min(axis=1), usual))
+    A carrier that has moved no further than temperature can take it does not make a stray by itself.
+    """
+    squares, labels = _held_out(examples)[0], examples.labels
+    own, centres = squares[:, np.arange(len(labels)), labels], _uncalibrated(examples, labels >= 0).centres.take(labels)
+    moved = np.abs(centres.offsets(examples.features[:, CARRIER])) - TEMPERATURE_PPM * examples.ppm
+    elsewhere = score_of(own) - score_of(squares).min(axis=1)
+    return (moved > TAIL * centres.spreads) | (score_of(own[1:]) > 2 * STRAY * (len(own) - 1)) | (elsewhere > STRAY)
 
 
-def find_misfits(gallery: Gallery, features: Float32Array, labels: IntArray) -> BoolArray:
-    """Bursts that score far outside their own emitter, or outside it and much nearer another."""
-    own, least = np.zeros((2, len(labels)))
-    for part in gallery.in_parts(len(labels)):
-        scores = combine(gallery.evidence(features[part]))[:, : len(gallery.names)]  # a stray may be its own mode
-        own[part], least[part] = scores[np.arange(len(scores)), labels[part]], scores.min(axis=1)
-    usual = float(np.median(own))
-    return (own > 2 * STRAY_DISTANCE * usual) | (own > np.maximum(STRAY_DISTANCE * usual, 2 * least))
+def _plda(residuals: FloatArray, centroids: FloatArray, nuisance: FloatArray) -> FloatArray:
+    """Whitens burst noise and sessions, and weighs each direction by b / (1 + b), as PLDA's likelihood ratio does.
 
-
-def _centroids(features: Float32Array, labels: IntArray, classes: int) -> FloatArray:
-    sums = np.zeros((classes, features.shape[1]))
-    np.add.at(sums, labels, features)
-    return sums / np.bincount(labels, minlength=classes)[:, None]
-
-
-def _whitening(residuals: FloatArray, centroids: FloatArray, nuisance: FloatArray) -> FloatArray:
-    """Shrunk Mahalanobis whitening, weighted towards the directions in which emitters are seen to differ."""
+    b is the variance between emitters in that direction. The covariance is shrunk towards its diagonal.
+    """
     size, freedom = residuals.shape[1], max(1, len(residuals) - len(centroids))
-    covariance = residuals.T @ residuals / freedom
-    shrinkage = size / (size + freedom)
-    covariance = (1 - shrinkage) * covariance + shrinkage * np.diag(np.diag(covariance))
-    covariance += nuisance.T @ nuisance / len(nuisance) + (1e-8 if size > 1 else 1e-14) * np.eye(size)
-    variances, axes = np.linalg.eigh(covariance)
+    within = residuals.T @ residuals / freedom
+    within += size / (size + freedom) * (np.diag(np.diag(within)) - within)
+    variances, axes = np.linalg.eigh(within + nuisance.T @ nuisance / len(nuisance) + 1e-8 * np.eye(size))
     whitening = axes / np.sqrt(variances)
     spread = (centroids - centroids.mean(axis=0)) @ whitening
     between, directions = np.linalg.eigh(spread.T @ spread / len(centroids))
-    between = between.clip(0) + UNSEEN_SPREAD
+    between = between.clip(0) + UNSEEN
     return whitening @ directions * np.sqrt(between / (1 + between))
 
 
-def _geometry(examples: Examples, rows: BoolArray, columns: dict[str, tuple[int, int]]) -> Gallery:
-    features, labels, classes = examples.features[rows], examples.labels[rows], len(examples.names)
-    centroids = _centroids(features, labels, classes)
+def _uncalibrated(examples: Examples, rows: BoolArray) -> Gallery:
+    features, labels = examples.features[rows].astype(float), examples.labels[rows]
+    members = [np.flatnonzero(labels == label) for label in range(len(examples.names))]
+    centroids = np.array([_trimmed_mean(features[sent]) for sent in members])
     residuals = features - centroids[labels]
-    edges = np.cumsum([0, *(stop - start for start, stop in columns.values())])
-    transform = np.zeros((features.shape[1], edges[-1]))
-    blur = np.zeros_like(transform)
-    for (start, stop), edge in zip(columns.values(), edges, strict=False):
+    edges = np.cumsum([0, *(stop - start for start, stop in examples.columns.values())])
+    transform, blur = np.zeros((2, features.shape[1], edges[-1]))
+    for (name, (start, stop)), edge in zip(examples.columns.items(), edges, strict=False):
         part = np.s_[:, start:stop]
-        if start in examples.blurs:
+        if name == "keying":
+            variances = [deviation_of(column) ** 2 + KEYING_TOLERANCE**2 for column in residuals[part].T]
+            block = np.diag(1 / np.sqrt((stop - start) * np.array(variances)))
+        elif start in examples.blurs:
             sources = [examples.blurs[column] for column in range(start, stop)]
             usual = np.median(features[:, sources], axis=0)
             blur[sources, edge + np.arange(stop - start)] = 1 / usual
             block = np.diag((residuals[part] ** 2 * usual / features[:, sources] + 1e-12).mean(axis=0) ** -0.5)
         else:
-            block = _whitening(residuals[part], centroids[part], examples.nuisance[part].astype(float))
+            block = _plda(residuals[part], centroids[part], examples.nuisance[part])
         transform[start:stop, edge : edge + stop - start] = block
-    gallery = _uncalibrated(examples.names, centroids, labels, transform, edges)
-    return replace(gallery, blur=blur if examples.blurs else blur[:0])
+    carriers = [carrier_statistics(features[sent, CARRIER], examples.ppm) for sent in members]
+    model = replace(
+        _noiseless(centroids, transform, edges, list(examples.columns), examples.ppm),
+        jitter=float(np.median([deviation_of(np.diff(offsets, append=0)) for _, offsets, _ in carriers])) / 2**0.5,
+        stack=examples.stack,
+        blur=blur if examples.blurs else np.zeros((0, 0)),
+    )
+    centroids[:, CARRIER] = [centre for centre, _, _ in carriers]
+    templates = [
+        Template(centroid, centroid, len(sent), np.ones(len(edges) - 1), model.spread_of(deviation_of(offsets)), hop)
+        for centroid, sent, (_, offsets, hop) in zip(centroids, members, carriers, strict=True)
+    ]
+    return Gallery.empty(model).with_templates(ids_from(centroids), examples.names, templates)
 
 
-def _uncalibrated(
-    names: list[str], centroids: FloatArray, labels: IntArray, transform: FloatArray, blocks: IntArray
-) -> Gallery:
-    return Gallery(
-        ids=ids_from(centroids),
-        names=names,
-        centroids=centroids,
-        anchors=centroids,
-        counts=np.bincount(labels),
-        scales=np.ones(len(names)),
-        shapes=np.ones(len(names)),
+def _trimmed_mean(rows: FloatArray) -> FloatArray:
+    trim = (len(rows) + 4) // 8
+    return np.sort(rows, axis=0)[trim : len(rows) - trim].mean(axis=0)
+
+
+def _noiseless(centroids: FloatArray, transform: FloatArray, blocks: IntArray, names: list[str], ppm: float) -> Model:
+    return Model(
         origin=centroids.mean(axis=0),
         transform=transform,
         blocks=blocks,
-        noise_levels=np.zeros(1),
-        noise_growth=np.ones((1, len(blocks) - 1)),
+        block_names=names,
+        between=between_of(centroids @ transform, blocks),
+        ppm=ppm,
+        noise_levels=np.ones(1),
+        noise_variances=np.zeros((1, 1 + transform.shape[1])),
     )
 
 
-def fit_gallery(
-    examples: Examples,
-    columns: dict[str, tuple[int, int]],
-    false_unknown_rate: float,
-    carrier_drift: float,
-    stack: int = 1,
-) -> Gallery:
-    """The default rejector. `carrier_drift` is how far, in cycles per sample, a carrier may wander unremarked.
+def _held_out(examples: Examples) -> tuple[FloatArray, FloatArray]:
+    """Squared distances of each fold to a gallery fitted to the others, and the unit that makes the usual one 1.
 
-    Each fold is scored by a gallery fitted to the others, so every burst helps to calibrate.
+    Shapes: (1 + blocks, bursts, emitters), (1 + blocks,).
     """
-    labels, bursts = examples.labels, np.arange(len(examples.labels))
-    versions = np.concatenate([examples.features[None], examples.noisier])
-    squares = np.zeros((len(columns), len(labels), len(examples.names)))
-    own_noisier = np.zeros((len(versions), len(columns), len(labels)))
+    labels, index = examples.labels, np.arange(len(examples.labels))
+    squares = np.zeros((1 + len(examples.columns), len(labels), len(examples.names)), np.float32)
     for fold in np.unique(examples.folds):
         held = examples.folds == fold
-        gallery = _geometry(examples, ~held, columns)
-        squares[:, held] = gallery.evidence(examples.features[held])
-        for level, features in enumerate(versions[:, held]):
-            own_noisier[level][:, held] = gallery.evidence(features)[:, np.arange(held.sum()), labels[held]]
+        gallery = _uncalibrated(examples, ~held)
+        squares[:, held] = gallery.squares(gallery.model.read(examples.features[held]))
 
     # The network has seen the earlier folds, and they are bracketed in time. Both flatter them.
-    last = examples.folds == examples.folds.max()
-    own = own_noisier[0]
+    learnt = np.array([False, *(name != "keying" for name in examples.columns)])
+    last, own = examples.folds == examples.folds.max(), squares[:, index, labels]
     optimism = np.maximum(np.median(own[:, last], axis=1) / (np.median(own[:, ~last], axis=1) + 1e-12), 1)
-    optimism = optimism ** (last.sum() / (last.sum() + FEW_BURSTS))  # from few bursts the ratio is mostly chance
-    optimism[0] = 1
-    squares[:, ~last] *= optimism[:, None, None]
-
-    gallery = replace(_geometry(examples, np.ones(len(labels), bool), columns), stack=stack)
-    usual = np.median(squares[:, bursts, labels], axis=1) + 1e-3
-    usual[0] = CARRIER_SLACK * usual[0] + (2 * carrier_drift * gallery.transform[CARRIER, 0]) ** 2
-    usual[-1] *= ECHOED_EMBEDDING_SLACK if examples.blurs else 1
-    own_noisier[:, 0] += usual[0] / CARRIER_SLACK  # noise matters to the carrier only once it rivals drift
-    gallery = _with_noise_allowance(gallery, versions[:, :, NOISE], np.median(own_noisier, axis=2))
-    squares /= usual[:, None, None] * gallery.growth(examples.features[:, NOISE]) ** gallery.allowance
-
-    spread = combine(squares[:, bursts, labels])
-    if np.median(spread) < 1e-3:
+    squares[:, ~last] *= (optimism ** (learnt * last.sum() / (last.sum() + FEW_BURSTS)))[:, None, None]
+    usual = np.where(learnt, np.median(squares[:, index, labels], axis=1), 1)
+    if usual.min() < 1e-4:
         raise InputError("each emitter's bursts are copies of one another, so their spread cannot be learned")
-    medians = np.array([np.median(spread[labels == label]) for label in range(len(examples.names))])
-    scales = (medians / np.median(spread)).clip(0.1) ** (OWN_SPREAD * gallery.counts / (gallery.counts + FEW_BURSTS))
-    gallery = replace(
-        gallery, scales=scales, transform=gallery.transform / np.repeat(np.sqrt(usual), np.diff(gallery.blocks))
-    )
-    scores = combine(squares / scales**2).min(axis=1)
-    gallery = calibrated(gallery, scores, false_unknown_rate, CAUTION)
-    if examples.blurs:
-        return gallery  # one room's echoes would pass for modes
-    for fold in np.unique(examples.folds):
-        held = examples.folds == fold
-        others = with_modes(gallery, examples.features[~held], labels[~held])
-        to_modes = combine(others.evidence(examples.features[held]))[:, len(examples.names) :]
-        scores[held] = np.minimum(scores[held], to_modes.min(axis=1, initial=np.inf))
-    return calibrated(with_modes(gallery, examples.features, labels), scores, false_unknown_rate, CAUTION)
+    return np.divide(squares, usual[:, None, None], out=squares), usual
 
 
-def _with_noise_allowance(gallery: Gallery, noise: FloatArray, squares: FloatArray) -> Gallery:
-    """Shapes of the measured noise and of the usual squared distance: (levels, bursts), (levels, blocks)."""
-    levels = np.maximum.accumulate(np.median(noise, axis=1)) * (1 + 1e-6 * np.arange(len(noise))) + 1e-12
-    growth = np.maximum.accumulate((squares + 1e-12) / (squares[0] + 1e-12))
-    most = MAX_GROWTH if gallery.stack == 1 else MAX_STACKED_GROWTH
-    reach = np.exp(np.interp(np.log(most), np.log(growth[:, 1:]).mean(axis=1), np.log(levels)))
-    high = float(np.quantile(noise[0], 0.95))
-    limit = min(max(reach, 2 * high), max(MAX_NOISE, 1.2 * high))
-    return replace(gallery, noise_levels=levels, noise_growth=growth, noise_fading=1.3 * high, noise_limit=float(limit))
+def fit_gallery(examples: Examples, noisier: Float32Array, false_unknown_rate: float) -> tuple[Gallery, FloatArray]:
+    """The default rejector, and each burst's held-out score against each emitter.
+
+    `noisier` holds the same bursts with more and more noise, shaped (levels, bursts, features).
+    """
+    (squares, usual), labels = _held_out(examples), examples.labels
+    gallery = _uncalibrated(examples, np.ones(len(labels), bool))
+    blocks = gallery.model.blocks
+    transform = gallery.model.transform / np.repeat(np.sqrt(usual[1:]), np.diff(blocks))
+    model = replace(gallery.model, transform=transform, between=between_of(gallery.centroids @ transform, blocks))
+    gallery = replace(gallery, model=_with_noise(model, examples, noisier, gallery))
+    # What noise adds is known only now, so the held-out distances are shrunk by as much as the fitted ones are.
+    noiseless, allowing = (each.read(examples.features) for each in (model, gallery.model))
+    points = gallery.centres.points[labels]
+    squares[1:] *= (model.shape_squares(allowing, points) / (model.shape_squares(noiseless, points) + 1e-12)).T[
+        ..., None
+    ]
+    scores = score_of(squares)
+    gallery = calibrated(gallery, scores.min(axis=1), false_unknown_rate)
+
+    costs = scores + gallery.centres.breadths()
+    behind = costs[np.arange(len(labels)), labels] - costs.min(axis=1)
+    margin = max(gallery.margin, float(np.quantile(behind, 1 - WRONG_NAMES)))
+    model = replace(gallery.model, noise_limit=_noise_limit(gallery, examples.features))
+    return replace(gallery, model=model, margin=margin), scores
 
 
-def calibrated(gallery: Gallery, scores: FloatArray, false_unknown_rate: float, caution: float = 0.0) -> Gallery:
-    """Fit the tail of held-out scores. `caution` widens it for few bursts, which have seen little of the future."""
+def _with_noise(model: Model, examples: Examples, noisier: Float32Array, gallery: Gallery) -> Model:
+    """Learn what added noise does to each dimension."""
+    versions = np.concatenate([examples.features[None], noisier]).astype(float)
+    levels = np.maximum.accumulate(np.median(versions[:, :, NOISE], axis=1)) * (1 + 1e-6 * np.arange(len(versions)))
+    readings = model.read(examples.features)
+    residuals = (readings.points - model.project(gallery.centroids)[examples.labels]) ** 2 * readings.precisions
+    # A block's usual squared distance of 1 is shared among its dimensions in proportion to their scatter.
+    shares = residuals.mean(axis=0) + 1e-12
+    shares /= np.repeat(np.add.reduceat(shares, model.blocks[:-1]), np.diff(model.blocks))
+    changes = versions - versions[0]
+    carrier = [deviation_of(change[:, CARRIER]) ** 2 for change in changes]
+    shape = [((change @ model.transform) ** 2 * readings.precisions).mean(axis=0) / shares for change in changes]
+    added = np.maximum.accumulate(np.c_[carrier, shape])
+    return replace(model, noise_levels=levels + 1e-12, noise_variances=added)
+
+
+def _noise_limit(gallery: Gallery, features: Float32Array) -> float:
+    """As far as noise hardly blurs the shape, or further while it leaves the usual emitter well clear of the next."""
+    model, centroids = gallery.model, gallery.centroids[:: -(-len(gallery.ids) // MAX_COMPARED)].copy()
+    levels = np.geomspace(model.noise_levels[0], model.noise_levels[-1], 40)
+    usable = np.zeros(len(levels), bool)
+    for index, level in enumerate(levels):
+        centroids[:, NOISE] = level
+        readings = model.read(centroids)
+        scores = np.sort(score_of(gallery.squares(readings)), axis=1)
+        clear = len(centroids) > 1 and np.median(scores[:, 1]) > 2 * gallery.threshold
+        usable[index] = clear or np.median(readings.precisions) * MAX_GROWTH > 1
+    reach, high = levels[max(0, usable.cumprod().sum() - 1)], float(np.quantile(features[:, NOISE], 0.95))
+    return float(min(max(reach, 2 * high), max(MAX_NOISE / model.stack, 1.2 * high)))
+
+
+def calibrated(gallery: Gallery, scores: FloatArray, false_unknown_rate: float) -> Gallery:
+    """Fit the tail of held-out scores, which is widened for few bursts, as they have seen little of the future."""
     shape, scale = fit_weibull(scores)
-    scale *= 1 + caution / len(scores)
+    scale *= 1 + 1 / len(scores)
     threshold = weibull_quantile(shape, scale, false_unknown_rate)
     return replace(gallery, weibull_shape=shape, weibull_scale=scale, threshold=threshold)
 
 
-def fit_paper_gallery(names: list[str], features: Float32Array, labels: IntArray, columns: tuple[int, int]) -> Gallery:
+def fit_paper_gallery(
+    names: list[str], features: Float32Array, labels: IntArray, columns: tuple[int, int], ppm: float
+) -> Gallery:
     """The paper's OC module: Euclidean distance to each centroid, and a Weibull tail for each emitter."""
-    centroids = _centroids(features, labels, len(names))
+    centroids = np.array([features[labels == label].mean(axis=0, dtype=float) for label in range(len(names))])
     transform = np.eye(features.shape[1])[:, slice(*columns)]
     distances = np.linalg.norm((features - centroids[labels]) @ transform, axis=1)
     shapes, scales = np.array([fit_weibull(distances[labels == label]) for label in range(len(names))]).T
-    gallery = _uncalibrated(names, centroids, labels, transform, np.array([0, transform.shape[1]]))
-    return replace(gallery, scales=scales, shapes=shapes / np.median(shapes))
+    usual = float(np.median(scales))
+    model = _noiseless(centroids, transform / usual, np.array([0, transform.shape[1]]), ["network"], ppm)
+    templates = [
+        Template(centroid, centroid, int(count), np.array([(scale / usual) ** 2]), NO_CARRIER, 0.0)
+        for centroid, count, scale in zip(centroids, np.bincount(labels), scales, strict=True)
+    ]
+    gallery = Gallery.empty(model).with_templates(ids_from(centroids), names, templates)
+    return replace(gallery, shapes=shapes / np.median(shapes), margin=0.0)

@@ -7,6 +7,7 @@ from ...signals.detection.burst import Burst
 from ...signals.dominance import SAME_BANDWIDTH
 from .group import Group
 
+ALERTING_BURSTS = 2  # of a signal that no kind fits
 SAME_DURATION = 3.0  # a ratio, either way: a sensor may send its packet once or several times over
 
 

@@ -1,16 +1,16 @@
 """Following known emitters: their slow drift, and their silence."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
-from ...signals.arrays import Float32Array, FloatArray
-from ..scoring.gallery import Gallery, Template, combine
+from ...signals.arrays import FloatArray
+from ..scoring.gallery import Gallery
+from ..scoring.model import CARRIER, COVERAGE, TEMPERATURE_PPM
+from ..scoring.templates import Template
 
-UPDATE_S = 600.0
-UPDATE_BURSTS = 10
-STEP = 0.3  # of the way to the latest bursts' mean
-REACH = 0.25  # the furthest a centroid goes from where it was enrolled, as a score over the threshold
+LEASH = 0.25  # the furthest a shape goes from where it was enrolled, as a share of the threshold
 MIN_SILENCE_S = 60.0
 SILENT_INTERVALS = 10
 
@@ -34,43 +34,31 @@ class Activity:
         return self.bursts >= 5 and uptime - self.heard_at > patience_s
 
 
-@dataclass
-class _Gathered:
-    since: float
-    total: FloatArray | float = 0.0  # of the features
-    bursts: int = 0
+def followed(gallery: Gallery, rows: list[int], centroids: FloatArray) -> dict[str, Template]:
+    """The new templates of those emitters whose tracks, at `centroids`, have moved by enough to matter.
 
-
-class Follower:
-    """Moves each centroid after its accepted bursts, on a leash from its anchor that no impostor can lengthen."""
-
-    def __init__(self) -> None:
-        self._gathered: dict[str, _Gathered] = {}
-
-    def observe(self, emitter_id: str, features: Float32Array, now: float) -> None:
-        gathered = self._gathered.get(emitter_id) or self._gathered.setdefault(emitter_id, _Gathered(now))
-        gathered.total, gathered.bursts = gathered.total + features, gathered.bursts + 1
-
-    def moved(self, gallery: Gallery, now: float) -> dict[str, Template]:
-        """The new templates of the emitters that are due to move."""
-        moved = {}
-        for row, key in enumerate(gallery.ids):
-            gathered = self._gathered.get(key)
-            if gathered and gathered.bursts >= UPDATE_BURSTS and now - gathered.since >= UPDATE_S:
-                old = gallery.template(row)
-                offset = old.centroid + STEP * (gathered.total / gathered.bursts - old.centroid) - old.anchor
-                while (strain := _strain(gallery, offset[None])[row]) > 1:
-                    offset *= 0.99 / np.sqrt(strain)
-                moved[key], self._gathered[key] = old._replace(centroid=old.anchor + offset), _Gathered(now)
-        return moved
+    The carrier follows as far as temperature goes. The shape stays on a leash from its anchor that no impostor can lengthen.
+    """
+    offsets = centroids - gallery.anchors[rows]
+    moved = gallery.anchors[rows] + offsets / np.sqrt(np.maximum(_strain(gallery, rows, offsets), 1))[:, None]
+    reach = TEMPERATURE_PPM * gallery.model.ppm
+    moved[:, CARRIER] = gallery.anchors[rows, CARRIER] + offsets[:, CARRIER].clip(-reach, reach)
+    steps = moved - gallery.centroids[rows]
+    due = (_strain(gallery, rows, steps) > LEASH) | (np.abs(steps[:, CARRIER]) > gallery.spreads[rows] / COVERAGE)
+    return {
+        gallery.ids[row]: gallery.template(row)._replace(centroid=centroid)
+        for row, centroid in compress(zip(rows, moved, strict=True), due)
+    }
 
 
 def drift_of(gallery: Gallery) -> FloatArray:
     """For each emitter, from 0, as enrolled, to 1, as far as it is followed."""
-    return _strain(gallery, gallery.centroids - gallery.anchors)
+    offsets = gallery.centroids - gallery.anchors
+    heat = np.abs(offsets[:, CARRIER]) / (TEMPERATURE_PPM * gallery.model.ppm)
+    return np.maximum(heat, _strain(gallery, slice(None), offsets)).clip(max=1)
 
 
-def _strain(gallery: Gallery, offsets: FloatArray) -> FloatArray:
-    points = (offsets @ gallery.transform).astype(np.float32)
-    scores = combine(gallery.squared_distances(points, np.zeros((1, points.shape[1]), np.float32)))[:, 0]
-    return scores / (REACH * gallery.threshold * gallery.scales**2)
+def _strain(gallery: Gallery, rows: list[int] | slice, offsets: FloatArray) -> FloatArray:
+    model = gallery.model
+    squares = np.add.reduceat((offsets @ model.transform) ** 2, model.blocks[:-1], axis=1) / gallery.scales[rows]
+    return squares.sum(axis=1) / (LEASH * gallery.threshold)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ...signals.arrays import Float32Array
 from ..bundle import Bundle
-from ..scoring.gallery import Gallery, Template, new_id
+from ..scoring.gallery import Gallery, new_id
+from ..scoring.templates import Template
 from .emitters import Emitter
 
 

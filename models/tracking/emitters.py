@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from ...signals.tuner import Band
 from ..bundle import Kind
-from ..scoring.gallery import CARRIER, Template
+from ..scoring.model import CARRIER
+from ..scoring.templates import Template
 
 SAME_CRYSTAL_HZ = 1000.0  # one crystal holds its carrier far closer than this, and two seldom do
 OTHER_CHANNEL_HZ = 1e6  # no drift carries a transmitter this far

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from math import inf, isfinite
 from typing import Any, Literal
 
-import numpy as np
-
 from ...signals.arrays import Float32Array
 from ...signals.dominance import SAME_CARRIER_HZ
 from ..decisions import LiveDecision
 
 KEPT_FEATURES = 64
-EVIDENCE = 8  # a pending group is judged on this many of its latest bursts
+MAX_PENDING = 256
+MAX_ESTABLISHED = 1024  # beyond this, new groups stay pending until some are named or dismissed
 MAX_SOURCES = 16
 _MEANS = {
     "carrier_offset_hz": 2,
@@ -22,14 +21,14 @@ _MEANS = {
     "snr_db": 2,
 }  # and their digits
 
-State = Literal["pending", "alerting", "dismissed", "shifted", "background", "recognised"]
+State = Literal["pending", "alerting", "changed", "dismissed", "shifted", "background", "recognised"]
 
 
 @dataclass(eq=False)
 class Group:
     id: int
-    first_seen: float
-    last_seen: float
+    first_seen: float = 0.0
+    last_seen: float = 0.0
     state: State = "pending"
     bursts: int = 0
     sources: list[str] = field(default_factory=list)
@@ -47,16 +46,15 @@ class Group:
     background: bool = False  # first heard during the baseline, so it never alerts
     model: str = ""  # the key of the one that measured the features
     features: deque[Float32Array] = field(default_factory=lambda: deque(maxlen=KEPT_FEATURES))
-    # For each of its latest bursts, the burst's place among all that the tracker has seen.
-    turns: deque[int] = field(default_factory=lambda: deque(maxlen=4 * EVIDENCE))
 
     def facts(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("features", "turns")}
+        return {name: value for name, value in vars(self).items() if name != "features"}
 
     def note(self, decision: LiveDecision, duration_s: float, now: float) -> None:
         """Count a burst, and move the running means of the description."""
         self.bursts, self.last_seen = self.bursts + 1, max(self.last_seen, now)
-        self.nearest_id, self.lasting = decision.nearest_id, decision.lasting
+        self.first_seen, self.lasting = self.first_seen or now, decision.lasting
+        self.nearest_id = self.nearest_id if self.state == "changed" else decision.nearest_id
         self.note_source(decision.source)
         duration_s = inf if self.lasting else duration_s
         for name, digits in _MEANS.items():
@@ -79,10 +77,3 @@ class Group:
     def note_source(self, source: str) -> None:
         if source not in self.sources and len(self.sources) < MAX_SOURCES:
             self.sources.append(source)
-
-    def centre(self) -> Float32Array:
-        if self.state != "pending":
-            return np.mean(self.features, axis=0)
-        ordered = np.sort(list(self.features)[-EVIDENCE:], axis=0)
-        trim = len(ordered) // 4
-        return ordered[trim : len(ordered) - trim].mean(axis=0)

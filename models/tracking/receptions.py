@@ -19,6 +19,8 @@ class Reception:
     model: str  # the key of the kind that measured the features
     copy_of: LiveDecision | None = None  # another sensor's reception of the same transmission, with the same verdict
     news: bool = True  # no earlier reception had as high a priority
+    seen: float = 0.0  # Unix time, and never ahead of the service's clock
+    background: bool = False  # a group that it begins never alerts
 
 
 def receptions_of(source: str, decided: Decided, model: str) -> list[Reception]:

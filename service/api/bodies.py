@@ -38,6 +38,7 @@ _PARAMETERS = {
     "freq": ("string", "Centre frequency, such as 433.92M. The default is the model's"),
     "cut": ("boolean", "The raw samples are one burst, already cut"),
     "resample": ("boolean", "Changes nothing: every rate that holds the bursts is converted"),
+    "together": ("boolean", "Each file is from one transmitter, and gets one decision"),
     "source": ("string", "Add the decisions to history and alerts under this name"),
 }
 _BODY = {

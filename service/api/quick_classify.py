@@ -48,7 +48,7 @@ def _raw_format(query_string: bytes, content_type: bytes) -> RawFormat | None:
     query = parsed_query(query_string)
     if "source" in query or bodies.media_type(content_type.decode("latin-1")) in bodies.STRUCTURED:
         return None
-    hints, _ = bodies.hints_in(query), bodies.flag(query, "resample")
+    hints, *_ = bodies.hints_in(query), bodies.flag(query, "resample"), bodies.flag(query, "together")
     return RawFormat(sample_format(hints.format or "cf32"), hints.band) if bodies.flag(query, "cut") else None
 
 

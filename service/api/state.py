@@ -78,6 +78,11 @@ def model_routes(service: Service) -> APIRouter:
         """The known emitters, the `inactive` ones that do not fit this model, and the `removed` ones."""
         return Json(service.emitters())
 
+    @router.post("/mismatches/{claimed_id:path}/dismiss", status_code=204)
+    async def dismiss_mismatch(claimed_id: str) -> None:
+        """Take an id off the list of mismatches, until its next one. Whose it is, is learnt afresh."""
+        service.dismiss_mismatch(claimed_id)
+
     @router.patch("/emitters/{name:path}")
     async def rename(name: str, new: Name) -> Named:
         """An emitter may be given by its id instead of its name, here and below."""

@@ -131,7 +131,7 @@ class Hub:
             table, stored = self._store.receptions, self._store.decisions.get
             outlines = np.concatenate(outlines)[order]
             save_matches = partial(table.add, match(receptions, outlines, band.rate_hz, table.between, stored))
-            self._unsaved = self._history.enter(receptions, pipeline.galleries, save_matches, self._deduplicator.save)
+            self._unsaved = self._history.enter(receptions, pipeline, save_matches, self._deduplicator.save)
             await self._save()
 
     async def _save(self) -> None:

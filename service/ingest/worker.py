@@ -142,16 +142,18 @@ class Ingest:
         reader, batches = self._reader, []
         if bursts := [burst for burst in found if isinstance(burst, Burst)]:
             batches += sorter.detected(bursts)
-        packets = [packet.samples for packet in found if isinstance(packet, Packet)]
-        start = reader.position - sum(map(len, packets))
-        for samples in packets:
+        packets = [packet for packet in found if isinstance(packet, Packet)]
+        start = reader.position - sum(len(packet.samples) for packet in packets)
+        for packet in packets:
             try:
-                batches += sorter.precut(samples[None], reader.band, start)
+                batches += sorter.precut(packet.samples[None], reader.band, start)
+                if read := packet.burst:
+                    batches[-1].bursts[0].claimed_id, batches[-1].bursts[0].decoded = read.claimed_id, read.decoded
             except InputError as error:
                 reader.status.error = str(error)
                 reader.status.counts["garbage"] += 1
                 reader.status.counts["bursts"] -= 1
-            start += len(samples)
+            start += len(packet.samples)
         return batches
 
 

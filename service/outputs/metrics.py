@@ -48,6 +48,7 @@ _GAUGES = {
     "emitters_drifted": "Known emitters that have drifted as far as they are followed",
     "emitters_inactive": "Enrolled emitters whose saved bursts do not fit the running model",
     "unknown_groups": "Groups of unknown bursts",
+    "changed_groups": "Groups that are probably a known emitter that has changed, and await confirming",
     "alerting_groups": "Groups that are strangers and have not been named or dismissed",
     "receiver_shift": "1 while the known emitters all appear shifted alike",
     "mismatched_ids": "Claimed ids whose fingerprint lately disagrees",

@@ -25,6 +25,9 @@ class Activities:
     def of(self, emitter_id: str) -> Activity | None:
         return self._all.get(emitter_id)
 
+    def ever_heard(self) -> set[str]:
+        return {key for key, activity in self._all.items() if activity.bursts > 1}
+
     def note(self, emitter_id: str, seen: float, uptime: float) -> None:
         activity = self._all.get(emitter_id) or self._all.setdefault(emitter_id, Activity(seen, uptime))
         activity.note(seen, uptime, unbroken=emitter_id in self._heard)

@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 
-from ...models.scoring.gallery import Gallery, Template, checked_name
+from ...models.scoring.gallery import Gallery, checked_name
+from ...models.scoring.templates import Template
 from ...models.tracking.edition import Edition
 from ...models.tracking.emitters import Emitter, emitters_of, recognise, with_distinct_names
 from ...signals.errors import InputError

@@ -1,17 +1,22 @@
 """The groups of unknown bursts, with their examples."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from ...models.scoring.gallery import CARRIER, Gallery
-from ...models.tracking.descriptions import most_alike
-from ...models.tracking.group import EVIDENCE, KEPT_FEATURES, Group, State
+from ...models.decisions import LiveDecision
+from ...models.scoring.gallery import Gallery
+from ...models.scoring.model import CARRIER
+from ...models.scoring.templates import Template
+from ...models.tracking.air import Air
+from ...models.tracking.descriptions import ALERTING_BURSTS, most_alike
+from ...models.tracking.group import KEPT_FEATURES, MAX_ESTABLISHED, MAX_PENDING, Group, State
 from ...models.tracking.receptions import Reception
-from ...models.tracking.tracker import MAX_ESTABLISHED, MAX_PENDING, MIN_BURSTS, Tracker
+from ...models.tracking.tracker import SETTLED, Tracker
 from ...signals.detection.burst import Burst
 from ..pipeline import Pipeline
 from ..runtime.errors import ConflictError, NotFoundError
@@ -28,15 +33,13 @@ class Groups:
     has for a model that can.
     """
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, air: Air) -> None:
+        self._store, self._air, self._changed = store, air, air.changed
         self._trackers: dict[str, Tracker] = {}  # by the key of each running kind
-        # What the trackers share: the next id, the ids to save or delete, and the groups that have joined others.
-        self._next_id, self._changed = int(store.state.number("next_group", 1)), set[int]()
-        self._merged: list[tuple[int, int]] = []
         enrolled = {emitter.group for emitter in store.state.emitters().values()}
         self._unmeasured = {group.id: group for group in store.state.groups() if group.id not in enrolled}
         self._recognised: dict[int, Group] = {}  # these gather no more bursts, so only a new gallery can revive them
+        self._templates: set[str] = set()  # that the groups have been compared with
         self._unsaved_examples: list[tuple[int, Burst]] = []
 
     def _tables(self) -> list[dict[int, Group]]:
@@ -59,47 +62,54 @@ class Groups:
     def examples(self, group: Group, most: int = -1) -> list[Burst]:
         return self._store.examples.latest(of_group(group.id), most)
 
-    def note_known(self, model: str, emitter_id: str) -> None:
-        self._trackers[model].accept(emitter_id)
+    def track(self, galleries: Mapping[str, Gallery], receptions: Sequence[Reception]) -> None:
+        """Settle the decisions. Another sensor's copy of a burst goes where the first reception went, if it can."""
+        self._track(galleries, [each for each in receptions if not each.copy_of])
+        self._track(galleries, [each for each in receptions if each.copy_of and not self._follows(each, each.copy_of)])
+        self._unsaved_examples += [(each.decision.group, each.burst) for each in receptions if each.decision.group]
 
-    def note_copy(self, gallery: Gallery, reception: Reception) -> bool:
-        """Whether an unknown burst belongs in the group of another sensor's reception of it."""
-        if (features := reception.features) is None or not reception.copy_of:
-            return False
-        return self._trackers[reception.model].note_copy(gallery, features, reception.decision, reception.copy_of.group)
+    def _track(self, galleries: Mapping[str, Gallery], receptions: Sequence[Reception]) -> None:
+        for (model, measured), run in groupby(receptions, lambda each: (each.model, each.features is not None)):
+            if measured:
+                self._trackers[model].observe(galleries[model], list(run))
+                continue
+            for reception in run:
+                if reception.decision.decision == "unknown":
+                    self._note_unmeasured(reception)
 
-    def note_unknown(self, gallery: Gallery, reception: Reception, now: float, background: bool) -> Group:
-        """A group that this burst founds never alerts if it is `background`."""
-        burst, decision, features = reception.burst, reception.decision, reception.features
-        if features is None:
-            group = self._note_unmeasured(reception, now)
+    def _follows(self, reception: Reception, first: LiveDecision) -> bool:
+        decision, features = reception.decision, reception.features
+        if first.emitter_id and first.emitter_id == decision.nearest_id:
+            decision.settle("known")
+        elif features is not None and self._trackers[reception.model].note_copy(features, decision, first.group):
+            decision.settle("unknown")
         else:
-            tracker = self._trackers[reception.model]
-            tracker.next_id = self._next_id
-            group = tracker.observe(gallery, features, decision, now, burst.duration_s)
-            self._next_id = tracker.next_id
-        group.background |= background and group.bursts == 1
-        group.state = "background" if group.background and group.state == "alerting" else group.state
-        decision.group = group.id
-        self._unsaved_examples.append((group.id, burst))
-        return group
+            return decision.decision != "unknown"
+        return True
 
-    def _note_unmeasured(self, reception: Reception, now: float) -> Group:
+    def _note_unmeasured(self, reception: Reception) -> None:
         groups = self._unmeasured
         if not (group := most_alike(groups.values(), reception.burst)):
             if len(pending := [other for other in groups.values() if other.state == "pending"]) >= MAX_PENDING:
                 self.note_changed(groups.pop(min(pending, key=lambda other: (other.bursts, other.last_seen)).id))
-            group = groups[self._next_id] = Group(self._next_id, now, now)
-            self._next_id += 1
+            group = self._air.new_group()
+            groups[group.id], group.background = group, reception.background
         if reception.copy_of and reception.copy_of.group == group.id:
             group.note_source(reception.decision.source)
         else:
-            group.note(reception.decision, reception.burst.duration_s, now)
-        due = group.state == "pending" and (group.lasting or group.bursts >= MIN_BURSTS)
+            group.note(reception.decision, reception.burst.duration_s, reception.seen)
+        due = group.state == "pending" and (group.lasting or group.bursts >= ALERTING_BURSTS)
         if due and sum(other.state != "pending" for other in groups.values()) < MAX_ESTABLISHED:
-            group.state = "alerting"
+            self._air.establish(group, "alerting")
+        reception.decision.group = group.id
         self.note_changed(group)
-        return group
+
+    def drifted(self, galleries: Mapping[str, Gallery]) -> dict[str, dict[str, Template]]:
+        """Let time pass for the tracks, and return the templates that have moved, by kind."""
+        for model, tracker in self._trackers.items():
+            tracker.review(galleries[model])
+        moved = {model: tracker.drifted(galleries[model]) for model, tracker in self._trackers.items()}
+        return {model: templates for model, templates in moved.items() if templates}
 
     def note_changed(self, group: Group) -> None:
         self._changed.add(group.id)
@@ -108,7 +118,7 @@ class Groups:
         """Call inside a transaction, after the decisions have been added."""
         store = self._store
         self._save_examples()
-        for old_id, new_id in self._merged:
+        for old_id, new_id in self._air.merged:
             store.decisions.move_to_group(old_id, new_id)
         for group_id in self._changed:
             if group := self.get(group_id):
@@ -116,8 +126,8 @@ class Groups:
             else:
                 self._delete(group_id)
         if self._changed:
-            store.state.save_numbers(next_group=self._next_id)
-        store.after_commit(self._merged.clear, self._changed.clear, self._unsaved_examples.clear)
+            store.state.save_numbers(next_group=self._air.next_id)
+        store.after_commit(self._air.merged.clear, self._changed.clear, self._unsaved_examples.clear)
 
     def shed_examples(self) -> None:
         """While nothing can be saved, hold only the latest."""
@@ -130,7 +140,7 @@ class Groups:
         for group_id, bursts in by_group.items():
             if group := self.get(group_id):
                 owner, established = of_group(group_id), group.state != "pending"
-                most = EXAMPLES if established else EVIDENCE
+                most = EXAMPLES if established else SETTLED
                 refreshing = group.bursts // REFRESH - (group.bursts - len(bursts)) // REFRESH
                 wanted = min(most, max(most - self._store.examples.count(owner), refreshing) if established else most)
                 for burst in bursts[-wanted:] if wanted else ():
@@ -148,11 +158,16 @@ class Groups:
     def review(self, galleries: Mapping[str, Gallery]) -> None:
         """End the alerts of the groups that a gallery recognises, and revive those that it no longer does."""
         for group in self.all():
-            if group.state not in ("alerting", "recognised") or not (self.is_active(group) and group.features):
+            if group.state not in ("alerting", "changed", "recognised") or not (
+                self.is_active(group) and group.features
+            ):
                 continue
             gallery, tracker = galleries[group.model], self._trackers[group.model]
-            nearest, scores, weak = gallery.judge(np.array(group.features)[-EVIDENCE:])
-            recognised = np.mean((scores <= gallery.threshold) & ~weak) > 0.5
+            nearest, scores, weak, *_ = gallery.judge(np.array(group.features)[-SETTLED:])
+            # A second cluster beside a known emitter always fitted it, and only a new template can end its alert.
+            fresh = np.array([key not in self._templates for key in [*gallery.ids, ""]])[nearest]
+            fits = (scores <= gallery.threshold) & ~weak
+            recognised = np.mean(fits & (fresh | (group.state == "recognised"))) > 0.5
             if recognised == (group.state == "recognised"):
                 continue
             if recognised:
@@ -163,6 +178,8 @@ class Groups:
             group.state = "recognised" if recognised else "alerting"
             group.nearest_id = [*gallery.emitter_ids, None][nearest[scores.argmin()]]
             self.note_changed(group)
+        self._templates = {key for gallery in galleries.values() for key in gallery.ids}
+        self._air.claims.keep_only({key for gallery in galleries.values() for key in gallery.emitter_ids})
 
     def require_active(self, group: Group) -> None:
         if not self.is_active(group):
@@ -216,16 +233,17 @@ class Groups:
 
         def moved() -> None:
             for group in (groups := self.all()):
-                group.turns.clear()
                 vars(group).update(measured.get(group.id, {}))
             self._unmeasured = {
                 g.id: g for g in groups if g.model not in kinds and (g.state != "pending" or not g.model)
             }
             self._recognised = {g.id: g for g in groups if g.model in kinds and g.state == "recognised"}
+            self._templates = set() if measured else {key for each in pipeline.galleries.values() for key in each.ids}
+            self._air.receivers.known.clear()
             self._trackers = {}
-            for model in kinds:
+            for model, kind in kinds.items():
                 tracked = [group for group in groups if group.model == model and group.state != "recognised"]
-                tracker = self._trackers[model] = Tracker(tracked, self._next_id, model)
-                tracker.changed, tracker.merged = self._changed, self._merged
+                gallery, rate_hz = pipeline.galleries[model], kind.band.rate_hz or 0
+                self._trackers[model] = Tracker(gallery, self._air, tracked, model, rate_hz)
 
         return move

@@ -3,8 +3,7 @@
 import heapq
 import logging
 import time
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
@@ -12,22 +11,22 @@ from typing import Any
 from msgspec import json
 
 from ...models.decisions import LiveDecision
-from ...models.scoring.gallery import Gallery, Template
-from ...models.tracking.drift import Follower
-from ...models.tracking.identities import Identities
+from ...models.scoring.templates import Template
+from ...models.tracking.air import Air
 from ...models.tracking.receptions import Reception
-from ...signals.arrays import Float32Array
 from ..outputs.events import Events
 from ..outputs.metrics import Metrics
+from ..pipeline import Pipeline
 from ..runtime.errors import StoreError
 from ..store.database import Store
 from ..store.decisions import RECORD
 from .activity import Activities
 from .baseline import Baseline
+from .claimed_ids import ClaimedIds
 from .enrolment import Enrolment
 from .groups import Groups
 
-SHIFT_S = 600.0  # a receiver counts as shifted for this long after the last sign of it
+SHIFT_S = 600.0  # a receiver counts as shifted for this long after its error has been found
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +44,15 @@ class History:
         enrolment: Enrolment,
         groups: Groups,
         activities: Activities,
+        ids: ClaimedIds,
+        air: Air,
         metrics: Metrics,
         events: Events,
     ) -> None:
         self._store, self._enrolment, self._groups, self._activities = store, enrolment, groups, activities
-        self._metrics, self._events = metrics, events
+        self._ids, self._air, self._metrics, self._events = ids, air, metrics, events
         self._next_id = store.decisions.last_id() + 1
-        self.forget_features()
-        self._shifted_at, self._baseline = -SHIFT_S, Baseline(store)
+        self._shifts, self._shifted_at, self._baseline = 0, -SHIFT_S, Baseline(store)
         self.store_failing = False
 
     def number(self, receptions: Sequence[Reception]) -> None:
@@ -61,16 +61,16 @@ class History:
         self._next_id += len(receptions)
 
     def enter(
-        self, receptions: Sequence[Reception], galleries: Mapping[str, Gallery], *more: Callable[[], None]
+        self, receptions: Sequence[Reception], pipeline: Pipeline, *more: Callable[[], None]
     ) -> Callable[[], bool]:
         """Track and announce what is numbered. Returns what stores it, in one transaction with `more`, if it can."""
         started, clock, uptime = time.perf_counter(), time.time(), self._activities.uptime()
         decisions, times = [each.decision for each in receptions], [each.burst.found_at for each in receptions]
         stamps = {seconds: utc(seconds) for seconds in set(times)}
         for reception, decision, seconds in zip(receptions, decisions, times, strict=True):
-            decision.time = stamps[seconds]
-            if decision.decision != "undecided":
-                self._track(galleries[reception.model], reception, min(seconds, clock), uptime)
+            decision.time, reception.seen = stamps[seconds], min(seconds, clock)
+        self._track(receptions, pipeline, uptime)
+        for decision in decisions:
             self._relabel(decision)  # it may have been decided before a rename
         texts = list(map(json.encode, decisions))
         news = (text for text, each in zip(texts, receptions, strict=True) if each.news or each.decision.mismatch)
@@ -90,7 +90,7 @@ class History:
         """Run the steps and save what tracking has changed, in one transaction. Returns whether it committed."""
         try:
             with self._store.transaction():
-                for step in (*steps, self._groups.save, self._activities.save):
+                for step in (*steps, self._groups.save, self._activities.save, self._ids.save):
                     step()
         except StoreError as error:
             self.note_failure(error)
@@ -123,15 +123,9 @@ class History:
         members = self._enrolment.members(emitter_id := self._enrolment.id_of(name))
         return [each.id for each in members] or [emitter_id], [each.group for each in members if each.group is not None]
 
-    def forget_features(self) -> None:
-        """Drop what was measured with the last model."""
-        self._followers = defaultdict[str, Follower](Follower)  # by the key of their kind
-        self._identities = defaultdict[str, Identities](Identities)
-
-    def drifted(self, galleries: Mapping[str, Gallery]) -> dict[str, dict[str, Template]]:
-        uptime = self._activities.uptime()
-        moved = {model: follower.moved(galleries[model], uptime) for model, follower in self._followers.items()}
-        return {model: templates for model, templates in moved.items() if templates}
+    def drifted(self, pipeline: Pipeline) -> dict[str, dict[str, Template]]:
+        self._air.clock.advance(time.monotonic())
+        return self._groups.drifted(pipeline.galleries)
 
     def baseline_left_s(self) -> float:
         return self._baseline.left_s(self._activities.uptime())
@@ -142,49 +136,30 @@ class History:
     def receiver_shifted(self) -> bool:
         return self._activities.uptime() - self._shifted_at < SHIFT_S
 
-    def enrolled_ids(self) -> list[str]:
-        return [key for identities in self._identities.values() for key in identities.enrolled()]
-
-    def mismatched_ids(self) -> list[str]:
-        uptime = self._activities.uptime()
-        return [key for identities in self._identities.values() for key in identities.mismatched(uptime)]
-
     def _relabel(self, decision: LiveDecision) -> LiveDecision:
         if (known := self._enrolment.known.get(decision.nearest_id or "")) and known.name:
             decision.nearest, decision.emitter = known.name, decision.emitter and known.name
             decision.nearest_id, decision.emitter_id = known.id, decision.emitter_id and known.id
         return decision
 
-    def _track(self, gallery: Gallery, reception: Reception, seen: float, uptime: float) -> None:
-        decision, features, first = reception.decision, reception.features, reception.copy_of
-        if decision.claimed_id:
-            if features is not None:
-                self._check_identity(gallery, reception, decision.claimed_id, features, uptime)
-        elif decision.emitter_id:
-            if not first:
-                row_id = decision.emitter_id
-                if features is not None and row_id in gallery.merged_into.values():  # each template drifts by itself
-                    row_id = gallery.ids[gallery.judge(features[None]).nearest[0]]
-                self._groups.note_known(reception.model, row_id)
-                self._activities.note(decision.emitter_id, seen, uptime)
-                if features is not None:  # which it lacks if a replaced model decided it
-                    self._followers[reception.model].observe(row_id, features, uptime)
-        elif not self._groups.note_copy(gallery, reception):
-            group = self._groups.note_unknown(gallery, reception, seen, self._baseline.covers(decision, uptime))
-            self._shifted_at = uptime if group.state == "shifted" else self._shifted_at
-
-    def _check_identity(
-        self, gallery: Gallery, reception: Reception, claimed_id: str, features: Float32Array, uptime: float
-    ) -> None:
-        """An address that the gallery lacks serves as its sender's name and id."""
-        decision, row = reception.decision, self._enrolment.rows_by_name[reception.model].get(claimed_id)
-        mismatch = self._identities[reception.model].observe(gallery, claimed_id, features, uptime, row)
-        decision.emitter = decision.emitter_id = None
-        if mismatch is None:
-            decision.decision, decision.reason = "undecided", "its id is still being enrolled"
-            return
-        decision.nearest, decision.nearest_id = claimed_id, claimed_id if row is None else gallery.emitter_ids[row]
-        decision.decision, decision.mismatch = "unknown" if mismatch else "known", mismatch
-        if not mismatch:
-            decision.emitter, decision.emitter_id = decision.nearest, decision.nearest_id
-        self._metrics.mismatches.inc(mismatch)
+    def _track(self, receptions: Sequence[Reception], pipeline: Pipeline, uptime: float) -> None:
+        self._air.clock.advance(time.monotonic())
+        tracked, in_baseline = [], self.baseline_left_s() > 0
+        for reception in receptions:
+            decision = reception.decision
+            if decision.claimed_id and pipeline.kinds[reception.model].profile.reads_ids:
+                self._ids.check_address(pipeline.galleries[reception.model], reception, uptime)
+            else:
+                reception.background = in_baseline and self._baseline.covers(decision, uptime)
+                tracked.append(reception)
+        self._groups.track(pipeline.galleries, tracked)
+        for reception in tracked:
+            if (decision := reception.decision).emitter_id and not reception.copy_of:
+                self._activities.note(decision.emitter_id, reception.seen, uptime)
+            if decision.claimed_id and "id" in (decision.decoded or ()) and not reception.copy_of:
+                self._ids.check_decoded(decision, self._groups.get(decision.group or 0), uptime)
+        self._metrics.mismatches.inc(sum(reception.decision.mismatch for reception in receptions))
+        self._ids.announce()
+        if self._shifts != self._air.receivers.shifts:
+            self._shifts, self._shifted_at = self._air.receivers.shifts, uptime
+            log.warning("the receivers are now taken to be off by %s Hz", self._air.receivers.errors_hz)

@@ -56,10 +56,11 @@ def _give_emitters_ids(db: Connection) -> None:
     settings, state = dict(db.rows("SELECT key, value FROM settings")), StateTables(db)
     if "bundle" not in settings:  # the service never finished starting
         return
-    bundle, gallery = Bundle.read(io.BytesIO(settings["bundle"])), gallery_from_bytes(settings["gallery"])
+    (kind,) = Bundle.read(io.BytesIO(settings["bundle"])).kinds
+    gallery = _own_rows(gallery_from_bytes(settings["gallery"], kind.band))
+    kind = dataclasses.replace(kind, gallery=_own_rows(kind.gallery))
     if hashlib.sha256(settings["bundle"]).digest() != settings["seed"]:
         state.save_upload(settings["seed"], settings["bundle"])
-    (kind,) = bundle.kinds
     emitters = _emitters(kind, gallery, *json.decode(settings["edits"]))
     state.save_emitters(emitters)
     state.save_templates(kind.windowing.key, {key: gallery.template(row) for row, key in enumerate(gallery.ids)})
@@ -79,6 +80,12 @@ def _give_emitters_ids(db: Connection) -> None:
     if not kind.profile.reads_ids:  # which still watches only its own band
         state.save_numbers(watched_hz=kind.band.rate_hz or 0)
     state.save_numbers(gallery_version=gallery.version, renamed_at=db.one("SELECT max(id) FROM decisions") or 0)
+
+
+def _own_rows(gallery: Gallery) -> Gallery:
+    """One for each emitter. Its further ones come from the bundle again."""
+    kept = gallery.keeping([key not in gallery.merged_into for key in gallery.ids])
+    return dataclasses.replace(kept, merged_into={}, version=gallery.version)
 
 
 def _emitters(kind: Kind, gallery: Gallery, enrolled: list[str], renamed: dict[str, str | None]) -> list[Emitter]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from msgspec import json
 
-from ...models.scoring.gallery import Template
+from ...models.scoring.templates import Template
 from ...models.tracking.drift import Activity
 from ...models.tracking.emitters import Emitter
 from ...models.tracking.group import Group
@@ -19,8 +19,14 @@ class StateTables:
     def __init__(self, db: Connection) -> None:
         self._db = db
 
+    def value(self, key: str) -> bytes | None:
+        return self._db.one("SELECT value FROM settings WHERE key = ?", key)
+
+    def save_value(self, key: str, value: bytes) -> None:
+        self._db.rows("INSERT OR REPLACE INTO settings VALUES (?, ?)", key, value)
+
     def number(self, key: str, default: float = 0) -> float:
-        value = self._db.one("SELECT value FROM settings WHERE key = ?", key)
+        value = self.value(key)
         return default if value is None else float(value)
 
     def save_numbers(self, **numbers: float) -> None:

@@ -173,9 +173,8 @@ def test_the_dockerfile_and_the_unit_name_what_exists():
     dockerfile = (ROOT / "Dockerfile").read_text()
     copied = {name for line in re.findall(r"^COPY (.+) \S+$", dockerfile, re.M) for name in line.split()}
     assert all((ROOT / name).exists() for name in copied)
-    assert copied >= set(
-        tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"].values()
-    )
+    folders = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"].values()
+    assert copied >= {folder.split("/")[0] for folder in folders}
     assert {name.lower() for name in re.findall(r"EMITTERWATCH_(\w+)", dockerfile)} <= Settings.model_fields.keys()
     assert dockerfile.count("USER emitterwatch") == 2
     settings = Settings(**tomllib.loads((DEPLOY / "emitterwatch.toml").read_text()))

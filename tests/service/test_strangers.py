@@ -4,9 +4,6 @@ import sigmf
 from helpers import records, run, sensors, until, verdicts
 
 from emitterwatch.models.bundle import Bundle, locate
-from emitterwatch.models.decisions import LiveDecision
-from emitterwatch.models.scoring.gallery import CARRIER
-from emitterwatch.models.tracking import drift, tracker
 from emitterwatch.signals.simulator.aircraft import aircraft_samples
 from emitterwatch.signals.simulator.propagation import complex_noise
 
@@ -83,67 +80,6 @@ def test_a_borrowed_address_is_a_mismatch_and_aircraft_are_not_strangers(serve):
     assert not any(own["mismatch"] for own in honest)
     assert any(own["mismatch"] for own in service.classify(aircraft_samples(101, 0xABC123, 20, seed=0), source="air"))
     assert (service.metric("mismatched_ids"), service.get("/unknowns")["groups"]) == (1, [])
-
-
-def hear(watcher, features):
-    return watcher.observe(GALLERY, features.astype(np.float32), LiveDecision(), 0)
-
-
-def displaced(emitter, carrier):
-    return GALLERY.centroids[emitter] + carrier * (np.arange(len(GALLERY.origin)) == CARRIER)
-
-
-def test_a_flood_cannot_evict_an_alerting_group():
-    watcher, rng = tracker.Tracker(), np.random.default_rng(0)
-    stranger = [hear(watcher, displaced(0, 0.3)) for _ in range(10)][-1]
-    for _ in range(3 * tracker.MAX_PENDING):
-        hear(watcher, GALLERY.origin + np.append(0, rng.normal(size=len(GALLERY.origin) - 1)))
-    assert len(watcher.groups) == tracker.MAX_PENDING + 1
-    assert (watcher.groups[stranger.id].state, watcher.alerts) == ("alerting", 1)
-
-
-def test_two_tight_strangers_far_from_every_known_emitter_are_two_alerts():
-    watcher, foreign = tracker.Tracker(), 300 * (GALLERY.centroids[0] - GALLERY.centroids[1])
-    foreign[: CARRIER + 1] = 0
-    for carrier in [0.2] * 10 + [-0.2] * 10:
-        hear(watcher, displaced(0, carrier) + foreign)
-    assert watcher.alerts == 2
-
-
-def test_a_stranger_is_not_taken_for_a_copy_of_another():
-    watcher, record = tracker.Tracker(), LiveDecision(source="west", outlier_score=5 * GALLERY.threshold)
-    group = hear(watcher, displaced(0, 0.2))
-    copies = [watcher.note_copy(GALLERY, displaced(0, own).astype("f4"), record, group.id) for own in (-0.2, 0.2)]
-    assert (copies, group.bursts) == ([False, True], 1)
-
-
-@pytest.mark.parametrize(("knowns_stay", "state"), [(False, "shifted"), (True, "alerting")])
-def test_a_receiver_shift_is_not_many_strangers(knowns_stay, state):
-    watcher = tracker.Tracker()
-    for turn in range(12):
-        for emitter, name in enumerate(GALLERY.ids):
-            if knowns_stay or turn < 2:
-                watcher.accept(name)
-            if turn >= 2:
-                hear(watcher, displaced(emitter, 0.3))
-    assert [group.state for group in watcher.groups.values()] == [state] * 4
-
-
-def test_drift_is_followed_but_an_impostor_cannot_walk_it_far():
-    follower, gallery, name = drift.Follower(), GALLERY, GALLERY.ids[0]
-    for step in range(4000):
-        features = displaced(0, 0.3 * step / 4000).astype(np.float32)
-        if gallery.judge(features[None]).score[0] <= gallery.threshold:
-            follower.observe(name, features, 60.0 * step)
-            last_accepted = step
-        gallery = gallery.drifted(follower.moved(gallery, 60.0 * step))
-    unfollowed = [
-        GALLERY.judge(displaced(0, 0.3 * step / 4000).astype(np.float32)[None]).score[0] for step in range(4000)
-    ]
-    reach = np.argmax(np.array(unfollowed) > GALLERY.threshold)
-    assert reach < last_accepted < 1.5 * reach
-    assert gallery.judge(GALLERY.centroids[:1].astype(np.float32)).score[0] < gallery.threshold / 2
-    assert drift.drift_of(gallery)[0] == pytest.approx(1, abs=0.05)
 
 
 def test_with_every_emitter_removed_all_are_strangers(serve):

@@ -66,7 +66,7 @@ def _row(method: str, result: Evaluation, **condition: Any) -> Row:
 
 def _softmax_accuracy(module: Fingerprinter, softmax: nn.Module, known: Dataset) -> float:
     features = group_means(features_of(module, known.windows.samples), known.windows.counts)
-    logits = known_logits(softmax, features[:, slice(*module.columns["embedding"])], len(known.names))
+    logits = known_logits(softmax, features[:, slice(*module.columns["network"])], len(known.names))
     return float(np.mean(logits.argmax(axis=1) == known.labels))
 
 
@@ -96,7 +96,7 @@ def ablations(lab: Lab) -> None:
                 _row(method, _score(trained, test.only(test.names[: len(known.names) + count])), strangers=count)
             )
         lab.table("table5", table5)
-        points = trained.gallery.project(burst_features(trained, test.windows))
+        points = trained.gallery.model.project(burst_features(trained, test.windows))
         picture = plots.feature_space(points, _score(trained, test).outcomes.truth, known.names)
         plots.save(picture, lab.out / f"feature-space-{method.replace(' ', '-')}.png")
     lab.table("convergence", convergence, "epoch", ["loss", "softmax_accuracy"])

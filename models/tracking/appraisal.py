@@ -1,0 +1,97 @@
+"""What a track that belongs to nobody is: somebody's tail, somebody who has moved, or a stranger."""
+
+from collections.abc import Collection
+from math import exp, inf, log
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ...signals.arrays import FloatArray
+from ..scoring.gallery import Gallery
+from ..scoring.model import COVERAGE, TEMPERATURE_PPM, Model, score_of
+from .tracks import UNTIMED_BURSTS, Track, TrackTable
+
+FALSE_ALERT = 1e-4  # the chance that a transmitter's own outliers gather as a track has
+TEMPERATURE_SHARE = 0.1  # of the variance between transmitters, by which a freezer changes the shape of one
+SAME = 0.5  # of the threshold: a track whose centre is nearer than this to another's is a part of it
+
+
+class Rival(NamedTuple):
+    """A known emitter's template, an established track, or both."""
+
+    row: int  # in the gallery, or -1
+    track: Track | None
+
+
+class Appraisal(NamedTuple):
+    """`part`: of the rival, which is sending. `continues`: it, as it is silent. `jumped`: it, further than drift goes."""
+
+    finding: Literal["unclear", "waiting", "part", "continues", "jumped", "stranger"]
+    rival: Rival = Rival(-1, None)
+
+
+def shape_scores(model: Model, squares: FloatArray, moved: FloatArray) -> FloatArray:
+    """At another temperature, which bends the shape. Infinite where the carrier has `moved` further than that can."""
+    scores = score_of(squares[1:] / (1 + TEMPERATURE_SHARE * model.between[:, None]))
+    return np.where(np.abs(moved) <= TEMPERATURE_PPM * model.ppm, scores, inf)
+
+
+def surprise(bursts: int, expected: float) -> float:
+    """The log likelihood ratio of a Poisson count at its own rate against the expected one, if it is higher."""
+    return bursts * log(bursts / expected) - bursts + expected if bursts > expected else 0.0
+
+
+def appraise(
+    track: Track, table: TrackTable, gallery: Gallery, rivals: list[Rival], heard: Collection[str], now_s: float
+) -> Appraisal:
+    """`rivals` has each established track. `heard` holds the emitters that were heard before the tracker began."""
+    model, threshold = gallery.model, gallery.threshold
+    reading, others = model.read(table.centroids[track.row, None]), [rival.track for rival in rivals if rival.track]
+    sending = np.array([other.sends_beside(track) for other in others], bool)
+    centres = table.centres().take([other.row for other in others])
+    # A transmitter that this receiver hears now is known to be where its track is. Any other may be elsewhere.
+    placed = sending & [other.source == track.source for other in others] if others else sending
+    centres = centres._replace(spreads=np.where(placed, centres.spreads, model.spread_of(centres.spreads / COVERAGE)))
+    followed = {rival.row: rival for rival in rivals if rival.row >= 0}
+    free = np.delete(
+        np.arange(len(gallery.ids)), [r.row for r, on in zip(rivals, sending, strict=True) if on and r.row >= 0]
+    )
+    everyone = [centres, gallery.centres.take(free), gallery.as_enrolled.centres.take(free)]
+    centres = centres._make(map(np.concatenate, zip(*everyone, strict=True)))
+    if not len(centres.carriers):
+        return Appraisal("stranger" if len(track.turns) > 1 else "unclear")
+
+    def rival_at(index: int) -> Rival:
+        row = -1 if index < len(rivals) else int(free[(index - len(rivals)) % len(free)])
+        return rivals[index] if row < 0 else followed.get(row, Rival(row, None))
+
+    squares = model.squares(reading, centres)[:, 0]
+    scores, sending = score_of(squares), np.append(sending, np.zeros(2 * len(free), bool))
+    nearest = int(scores.argmin())
+    rival, share = rival_at(nearest), float(scores[nearest]) / threshold
+    if sending[nearest] and share <= SAME:
+        return Appraisal("part", rival)
+    if not sending[nearest] and share <= 1:
+        return Appraisal("waiting" if rival.track and not rival.track.gave_way_to(track, now_s) else "continues", rival)
+
+    traffic = float(len(track.turns))
+    if rival.track and sending[nearest]:
+        turns, now = rival.track.turns, max(track.turns[-1], rival.track.turns[-1])
+        traffic += len(turns) * (now - track.turns[0] + 1) / (now - turns[0] + 1)
+    # Real outliers thin out more slowly than the Weibull tail, as a power of the distance: exponentially in the score.
+    outliers = exp(-((threshold / gallery.weibull_scale) ** gallery.weibull_shape) * min(share, 100))
+    if surprise(len(track.turns) - 1, traffic * outliers) < -log(FALSE_ALERT):
+        return Appraisal("unclear", rival)
+
+    shapes = np.where(sending, inf, shape_scores(model, squares, centres.offsets(reading.carriers)))
+    waiting = None
+    for index in np.flatnonzero(shapes <= threshold)[np.argsort(shapes[shapes <= threshold])].tolist():
+        row, other = candidate = rival_at(index)
+        if other and other.group and other.group.state == "dismissed":
+            continue  # which silences that transmitter alone
+        if other.gave_way_to(track, now_s) if other else track.bursts >= UNTIMED_BURSTS:
+            if other or gallery.emitter_ids[row] in heard:
+                return Appraisal("jumped", candidate)
+        else:
+            waiting = waiting or candidate
+    return Appraisal("waiting", waiting) if waiting else Appraisal("stranger", rival)
