@@ -36,6 +36,7 @@ from .runtime.errors import NotFoundError, StoreError
 from .runtime.server import Job
 from .settings import Settings
 from .state.activity import Activities
+from .state.baseline import Baseline
 from .state.claimed_ids import ClaimedIds
 from .state.corrections import Corrected, Corrections
 from .state.enrolment import Enrolment
@@ -74,7 +75,8 @@ class Service:
         self._ids = ClaimedIds(store, self._enrolment, self._events)
         air = Air(int(store.state.number("next_group", 1)), self._ids.claims, self._activities.ever_heard())
         self._groups = Groups(store, air)
-        parts = self._enrolment, self._groups, self._activities, self._ids, air
+        self._baseline = Baseline(store, settings, self._enrolment, self._groups, self._activities)
+        parts = self._enrolment, self._groups, self._activities, self._ids, self._baseline, air
         self._history = History(store, *parts, self.metrics, self._events)
         self._corrections = Corrections(store, self._enrolment, self._groups)
         self._file_digests: dict[str, bytes] = {}
@@ -100,8 +102,7 @@ class Service:
             await self._move_to(self.pipeline)
         except StoreError as error:
             raise InputError(f"cannot write to the data folder {self._settings.data_folder}: {error}") from error
-        if left_s := self._history.baseline_left_s():
-            log.info("for %.0f minutes, what the last release did not watch is learnt without alerts", left_s / 60)
+        self._baseline.begin()
         log.info("keeping data in %s", self._settings.data_folder)
 
     def jobs(self) -> list[Job]:
@@ -196,11 +197,12 @@ class Service:
             "name": self._bundle_name(name),
             "bundles": list(self.pipeline.bundles),
             "device": self.pipeline.device,
-            "baseline_left_s": round(self._history.baseline_left_s()),
+            **self._baseline.summary(),
         }
 
-    def end_baseline(self) -> None:
-        self._history.end_baseline()
+    async def end_baseline(self) -> None:
+        async with self._correcting():
+            await self._baseline.end(self.pipeline)
 
     def bundle(self, name: str | None = None) -> Bundle:
         """With this service's galleries. The default is the first."""
@@ -296,6 +298,8 @@ class Service:
             try:
                 self._history.save(partial(self._store.decisions.prune, self._settings.keep_decisions))
                 await asyncio.to_thread(self._store.checkpoint)
+                if self._baseline.due():
+                    await self.end_baseline()
                 async with self._editing:
                     if drifted := self._history.drifted(self.pipeline):
                         with self._store.transaction():

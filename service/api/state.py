@@ -70,7 +70,7 @@ def model_routes(service: Service) -> APIRouter:
     @router.post("/baseline/end")
     async def end_baseline() -> Json:
         """From now on every new group alerts, wherever in the band it is."""
-        service.end_baseline()
+        await service.end_baseline()
         return Json(service.model())
 
     @router.get("/emitters")

@@ -45,6 +45,7 @@ class History:
         groups: Groups,
         activities: Activities,
         ids: ClaimedIds,
+        baseline: Baseline,
         air: Air,
         metrics: Metrics,
         events: Events,
@@ -52,7 +53,7 @@ class History:
         self._store, self._enrolment, self._groups, self._activities = store, enrolment, groups, activities
         self._ids, self._air, self._metrics, self._events = ids, air, metrics, events
         self._next_id = store.decisions.last_id() + 1
-        self._shifts, self._shifted_at, self._baseline = 0, -SHIFT_S, Baseline(store)
+        self._shifts, self._shifted_at, self._baseline = 0, -SHIFT_S, baseline
         self.store_failing = False
 
     def number(self, receptions: Sequence[Reception]) -> None:
@@ -127,12 +128,6 @@ class History:
         self._air.clock.advance(time.monotonic())
         return self._groups.drifted(pipeline.galleries)
 
-    def baseline_left_s(self) -> float:
-        return self._baseline.left_s(self._activities.uptime())
-
-    def end_baseline(self) -> None:
-        self._baseline.end()
-
     def receiver_shifted(self) -> bool:
         return self._activities.uptime() - self._shifted_at < SHIFT_S
 
@@ -144,13 +139,13 @@ class History:
 
     def _track(self, receptions: Sequence[Reception], pipeline: Pipeline, uptime: float) -> None:
         self._air.clock.advance(time.monotonic())
-        tracked, in_baseline = [], self.baseline_left_s() > 0
+        tracked, in_baseline = [], self._baseline.left_s() > 0
         for reception in receptions:
             decision = reception.decision
             if decision.claimed_id and pipeline.kinds[reception.model].profile.reads_ids:
                 self._ids.check_address(pipeline.galleries[reception.model], reception, uptime)
             else:
-                reception.background = in_baseline and self._baseline.covers(decision, uptime)
+                reception.background = in_baseline and self._baseline.covers(decision)
                 tracked.append(reception)
         self._groups.track(pipeline.galleries, tracked)
         for reception in tracked:
