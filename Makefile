@@ -31,7 +31,7 @@ check: install
 shipped: install
 	rm -rf build/simulated
 	$(BIN)/emitterwatch simulate build/simulated/demo --preset ook --emitters 4 --bursts 100
-	$(BIN)/emitterwatch train build/simulated/demo --out models/shipped/demo.bundle --device cpu
+	$(BIN)/emitterwatch train build/simulated/demo --out models/shipped/demo.bundle --false-unknown-rate 0.002 --device cpu
 	$(BIN)/emitterwatch simulate build/simulated/adsb --frames --emitters 30 --bursts 60
 	$(BIN)/emitterwatch train build/simulated/adsb --profile adsb --no-gallery --out models/shipped/adsb.bundle --device cpu
 	$(BIN)/emitterwatch train-modulation --out models/shipped/modulation.svm

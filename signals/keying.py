@@ -51,4 +51,5 @@ def shortest_class(lengths: IntArray) -> float:
     time = np.append(0, ordered.cumsum())
     filled = time[np.searchsorted(ordered, AGREEING * ordered + 1, "right")] - time[:-1]
     usual = ordered[(filled >= min(time[-1] / 20, filled.max())).argmax()]
-    return float(ordered[(ordered < SAME_CLASS * usual) & (AGREEING * ordered > usual)].mean())
+    members = ordered[(ordered < SAME_CLASS * usual) & (AGREEING * ordered > usual)]
+    return float(members[len(members) // 4 : len(members) - len(members) // 4].mean())

@@ -39,15 +39,12 @@ class Examples:
 
 
 def find_strays(examples: Examples) -> BoolArray:
-    """Bursts whose shape is far from their own emitter's, or that another emitter explains far better.
-
-    A carrier that has moved no further than temperature can take it does not make a stray by itself.
-    """
+    """Bursts that are far from their own emitter, past where temperature takes a carrier, or much nearer another."""
     squares, labels = _held_out(examples)[0], examples.labels
     own, centres = squares[:, np.arange(len(labels)), labels], _uncalibrated(examples, labels >= 0).centres.take(labels)
     moved = np.abs(centres.offsets(examples.features[:, CARRIER])) - TEMPERATURE_PPM * examples.ppm
     elsewhere = score_of(own) - score_of(squares).min(axis=1)
-    return (moved > TAIL * centres.spreads) | (score_of(own[1:]) > 2 * STRAY * (len(own) - 1)) | (elsewhere > STRAY)
+    return (moved > TAIL * centres.spreads) | (score_of(own) > STRAY * len(own)) | (elsewhere > STRAY)
 
 
 def _plda(residuals: FloatArray, centroids: FloatArray, nuisance: FloatArray) -> FloatArray:

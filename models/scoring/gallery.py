@@ -150,7 +150,12 @@ class Gallery:
         features = features[features[:, NOISE] <= self.model.noise_limit] if len(features) else features
         if not len(features):
             raise InputError("there are no usable bursts to enrol from: all are too weak, too short or cut")
-        return fit_template(self.model, features)
+        return self.template_of(features)
+
+    def template_of(self, features: Float32Array) -> Template:
+        """However weak the bursts are."""
+        squares = self.judge(np.median(features, axis=0, keepdims=True)).squares[0, 1:]
+        return fit_template(self.model, features, self.model.scales_at(squares))
 
     def with_templates(self, ids: Sequence[str], names: Sequence[str], templates: Sequence[Template]) -> "Gallery":
         added = zip(_COLUMNS, zip(*templates, strict=True), strict=False)

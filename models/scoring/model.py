@@ -22,6 +22,7 @@ SESSION_SHARE = 0.5  # of the variance, which the bursts of one occasion have in
 SESSION_PPM = 2.5  # what a receiver and a crystal move against each other from day to day
 TEMPERATURE_PPM = 80.0  # what a resonator moves between a room and a freezer
 COVERAGE = 2.0  # a carrier's spread, in standard deviations of what it has been seen to do
+FOREIGN_SCATTER = 0.1  # the variance of a stranger, as a share of its squared distance from the known
 MAX_SCALE = 16.0  # of an emitter's own variance in a block, against the usual
 
 
@@ -124,6 +125,14 @@ class Model:
         volumes = np.log(wider)
         volumes[0] /= 2  # the carrier has one dimension, and a block counts as two
         return volumes - TAIL * np.log((TAIL + squares) / (TAIL + squares / wider))
+
+    def scales_at(self, squares: FloatArray) -> FloatArray:
+        """How widely a transmitter's bursts may scatter, at these squared distances from the nearest known emitter.
+
+        The further a signal is from what the network was trained on, the less steady its features are. Its keying is
+        measured as well as any, unless the rest shows that it is keyed in another way. Shape: (blocks,), as given.
+        """
+        return 1 + FOREIGN_SCATTER * np.minimum(squares, squares[:2].max())
 
     def spread_of(self, deviation: FloatArray | float) -> FloatArray:
         """How far a carrier may be on another occasion, from its standard deviation so far."""

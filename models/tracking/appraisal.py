@@ -84,6 +84,9 @@ def appraise(
         return Appraisal("unclear", rival)
 
     shapes = np.where(sending, inf, shape_scores(model, squares, centres.offsets(reading.carriers)))
+    # Nobody confirms that a group has changed, so its shape must fit as it is.
+    grouped = [index for index, rival in enumerate(rivals) if rival.row < 0]
+    shapes[grouped] = np.maximum(shapes[grouped], score_of(squares[1:, grouped]))
     waiting = None
     for index in np.flatnonzero(shapes <= threshold)[np.argsort(shapes[shapes <= threshold])].tolist():
         row, other = candidate = rival_at(index)

@@ -9,8 +9,8 @@ from ...signals.arrays import Float32Array, FloatArray
 from ...signals.hopping import MAX_CHANNELS, STEADY_PPM, grid_of
 from ..decisions import AMBIGUOUS, TOO_WEAK, LiveDecision
 from ..scoring.gallery import Gallery, Verdicts
-from ..scoring.model import CARRIER, COVERAGE, MAX_SCALE, SESSION_PPM, Readings, score_of
-from ..scoring.templates import Template, fit_template
+from ..scoring.model import CARRIER, COVERAGE, SESSION_PPM, Readings, score_of
+from ..scoring.templates import Template
 from .air import Air
 from .appraisal import Appraisal, Rival, appraise, shape_scores
 from .drift import followed
@@ -20,7 +20,6 @@ from .receptions import Reception
 from .tracks import MEMORY, Track, TrackTable
 
 SETTLED = 8  # bursts, from which a track hardly moves with the next
-SPREAD_OUT = 0.1  # the network's scatter about a stranger, as a share of the squared distance to the nearest emitter
 
 
 class Tracker:
@@ -42,7 +41,7 @@ class Tracker:
 
     def add(self, group: Group) -> None:
         """A group that was stored."""
-        template = fit_template(self._gallery.model, np.array(group.features)[-MEMORY:])
+        template = self._gallery.template_of(np.array(group.features)[-MEMORY:])
         track = self._table.add(template.centroid, template.scales, template.spread, template.hop, template.bursts)
         track.group, track.features, track.bursts = group, group.features, len(group.features)
         self._by_group[group.id], self.groups[group.id] = track, group
@@ -200,8 +199,7 @@ class Tracker:
                 # Each burst buys a track a longer stay, so a slow stranger can outlast a run of one-off outliers.
                 self._drop(min(pending, key=lambda t: max(t.turns, default=0) + SETTLED * MAX_PENDING * len(t.turns)))
         if not fits:
-            learnt = [name != "keying" for name in model.block_names]
-            scales = np.minimum(1 + SPREAD_OUT * verdicts.squares[0, 1:] * learnt, MAX_SCALE)
+            scales = model.scales_at(verdicts.squares[0, 1:])
             return table.add(features, scales, float(model.spread_of(model.jitter)))
         template = self._gallery.template(int(verdicts.nearest[0]))
         steady = max(template.spread**2 - (SESSION_PPM * model.ppm) ** 2, 0) ** 0.5 + 2 * STEADY_PPM * model.ppm

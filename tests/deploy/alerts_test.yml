@@ -4,6 +4,7 @@ tests:
   - interval: 10s
     input_series:
       - {series: 'emitterwatch_unknown_emitter{group="7"}', values: "_x11 1x60"}
+      - {series: emitterwatch_changed_groups, values: "0x11 1x60"}
       - {series: emitterwatch_mismatched_ids, values: "0x11 1x60"}
       - {series: 'emitterwatch_source_silent_seconds{source="roof"}', values: "0x11 0+10x60"}
       - {series: 'emitterwatch_overflows_total{source="roof"}', values: "0+1x5 5x6 5+2x60"}
@@ -25,6 +26,7 @@ tests:
         eval_time: 10m
         exp_samples:
           - {labels: '{alertname="UnknownEmitter"}', value: 1}
+          - {labels: '{alertname="EmitterChanged"}', value: 1}
           - {labels: '{alertname="IdentityMismatch"}', value: 1}
           - {labels: '{alertname="SourceSilent"}', value: 1}
           - {labels: '{alertname="Loss"}', value: 1}

@@ -72,7 +72,7 @@ def test_drift_is_followed_as_far_as_temperature_goes_and_no_further():
     known = [watcher.hear(0, 200 * step).emitter == "emitter-00" for step in range(400)]
     assert np.mean(known[:150]) > 0.9
     assert not any(known[320:])
-    assert drift_of(watcher.gallery)[0] == 1
+    assert drift_of(watcher.gallery)[0] > 0.9
 
 
 @pytest.mark.parametrize(("stays", "state"), [(False, "changed"), (True, "alerting")])

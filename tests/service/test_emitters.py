@@ -117,7 +117,7 @@ def test_enrolments_and_groups_are_converted_to_another_rate_or_centre(serve, re
 
     # The same model, as if trained by a receiver that was tuned 30 kHz higher.
     lower = (np.arange(len(DEMO.gallery.model.origin)) == 1) * 30e3 / 250e3
-    places = {name: getattr(DEMO.gallery, name) - lower for name in ("centroids", "anchors", "origin")}
+    places = {name: getattr(DEMO.gallery, name) - lower for name in ("centroids", "anchors")}
     shifted = replace(DEMO, band=Band(250e3, 433.95e6), gallery=replace(DEMO.gallery, **places))
     Bundle((shifted,)).save(tmp_path / "shifted.bundle")
 
