@@ -8,13 +8,12 @@ from ...signals.arrays import BoolArray, Float32Array, FloatArray, IntArray
 from ...signals.errors import InputError
 from .format_1 import NO_CARRIER
 from .gallery import Gallery, ids_from
-from .model import CARRIER, NOISE, TAIL, TEMPERATURE_PPM, Model, score_of
+from .model import CARRIER, KEYING_TOLERANCE, NOISE, TAIL, TEMPERATURE_PPM, Model, score_of
 from .templates import Template, between_of, carrier_statistics, deviation_of
 from .weibull import fit_weibull, weibull_quantile
 
 FOLDS = 4  # consecutive in time; the network never trains on the last
 UNSEEN = 0.5  # the variance between strangers, against that within one, where the known emitters do not differ
-KEYING_TOLERANCE = 0.005  # the share by which timing and deviation move from day to day
 MAX_GROWTH = 4.0  # of the variance, beyond which a burst is too weak to judge
 MAX_NOISE = 0.4  # of a window's power
 MAX_COMPARED = 64

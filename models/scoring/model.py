@@ -21,6 +21,7 @@ TAIL = 4.0  # (degrees of freedom + dimensions) / 2, of each block
 SESSION_SHARE = 0.5  # of the variance, which the bursts of one occasion have in common, so that no pooling removes it
 SESSION_PPM = 2.5  # what a receiver and a crystal move against each other from day to day
 TEMPERATURE_PPM = 80.0  # what a resonator moves between a room and a freezer
+KEYING_TOLERANCE = 0.005  # the share by which timing and deviation move from day to day
 COVERAGE = 2.0  # a carrier's spread, in standard deviations of what it has been seen to do
 FOREIGN_SCATTER = 0.1  # the variance of a stranger, as a share of its squared distance from the known
 MAX_SCALE = 16.0  # of an emitter's own variance in a block, against the usual

@@ -47,7 +47,8 @@ def fit_template(model: Model, features: Float32Array, most: FloatArray) -> Temp
     """Of an emitter that the network was not trained on, whose bursts may therefore scatter more than is usual."""
     centre, count, readings = pooled(model, features), len(features), model.read(features)
     _, offsets, hop = carrier_statistics(readings.carriers, model.ppm)
-    seen = np.median(model.shape_squares(readings, model.project(centre)), axis=0) * count / max(count - 1, 1)
+    squares = model.shape_squares(readings, model.project(centre))
+    seen = np.mean(np.minimum(squares, TAIL * np.median(squares, axis=0)), axis=0) * count / max(count - 1, 1)
     deviation = np.sqrt((count * deviation_of(offsets) ** 2 + model.jitter**2) / count)
     scales = seen.clip(1, np.maximum(most, MAX_SCALE)) * (1 + 1 / count)
     return Template(centre, centre, count, scales, float(model.spread_of(deviation)), hop)

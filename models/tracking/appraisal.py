@@ -8,11 +8,12 @@ import numpy as np
 
 from ...signals.arrays import FloatArray
 from ..scoring.gallery import Gallery
-from ..scoring.model import COVERAGE, TEMPERATURE_PPM, Model, score_of
+from ..scoring.model import COVERAGE, KEYING_TOLERANCE, TEMPERATURE_PPM, Centres, Model, score_of
 from .tracks import UNTIMED_BURSTS, Track, TrackTable
 
 FALSE_ALERT = 1e-4  # the chance that a transmitter's own outliers gather as a track has
 TEMPERATURE_SHARE = 0.1  # of the variance between transmitters, by which a freezer changes the shape of one
+TEMPERATURE_TIMING = 0.1  # the share by which it changes pulses that an RC circuit times
 SAME = 0.5  # of the threshold: a track whose centre is nearer than this to another's is a part of it
 
 
@@ -30,10 +31,12 @@ class Appraisal(NamedTuple):
     rival: Rival = Rival(-1, None)
 
 
-def shape_scores(model: Model, squares: FloatArray, moved: FloatArray) -> FloatArray:
-    """At another temperature, which bends the shape. Infinite where the carrier has `moved` further than that can."""
-    scores = score_of(squares[1:] / (1 + TEMPERATURE_SHARE * model.between[:, None]))
-    return np.where(np.abs(moved) <= TEMPERATURE_PPM * model.ppm, scores, inf)
+def shape_scores(model: Model, squares: FloatArray, centres: Centres, carrier: FloatArray) -> FloatArray:
+    """With as much allowed for temperature as the carrier or the timing has moved, and infinite past what it can do."""
+    heat = np.maximum(np.abs(centres.offsets(carrier)) - centres.spreads, 0) / (TEMPERATURE_PPM * model.ppm)
+    if "keying" in model.block_names:
+        heat = np.maximum(heat, np.sqrt(2 * squares[-1]) * KEYING_TOLERANCE / TEMPERATURE_TIMING)
+    return np.where(heat <= 1, score_of(squares[1:] / (1 + TEMPERATURE_SHARE * model.between[:, None] * heat)), inf)
 
 
 def surprise(bursts: int, expected: float) -> float:
@@ -83,7 +86,7 @@ def appraise(
     if surprise(len(track.turns) - 1, traffic * outliers) < -log(FALSE_ALERT):
         return Appraisal("unclear", rival)
 
-    shapes = np.where(sending, inf, shape_scores(model, squares, centres.offsets(reading.carriers)))
+    shapes = np.where(sending, inf, shape_scores(model, squares, centres, reading.carriers))
     # Nobody confirms that a group has changed, so its shape must fit as it is.
     grouped = [index for index, rival in enumerate(rivals) if rival.row < 0]
     shapes[grouped] = np.maximum(shapes[grouped], score_of(squares[1:, grouped]))

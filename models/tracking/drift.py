@@ -7,7 +7,7 @@ import numpy as np
 
 from ...signals.arrays import FloatArray
 from ..scoring.gallery import Gallery
-from ..scoring.model import CARRIER, COVERAGE, TEMPERATURE_PPM
+from ..scoring.model import CARRIER, TEMPERATURE_PPM
 from ..scoring.templates import Template
 
 LEASH = 0.25  # the furthest a shape goes from where it was enrolled, as a share of the threshold
@@ -44,7 +44,7 @@ def followed(gallery: Gallery, rows: list[int], centroids: FloatArray) -> dict[s
     reach = TEMPERATURE_PPM * gallery.model.ppm
     moved[:, CARRIER] = gallery.anchors[rows, CARRIER] + offsets[:, CARRIER].clip(-reach, reach)
     steps = moved - gallery.centroids[rows]
-    due = (_strain(gallery, rows, steps) > LEASH) | (np.abs(steps[:, CARRIER]) > gallery.spreads[rows] / COVERAGE)
+    due = (_strain(gallery, rows, steps) > 0.5) | (np.abs(steps[:, CARRIER]) > gallery.spreads[rows])
     return {
         gallery.ids[row]: gallery.template(row)._replace(centroid=centroid)
         for row, centroid in compress(zip(rows, moved, strict=True), due)

@@ -162,7 +162,7 @@ class Tracker:
         if track:
             self._table.learn(np.array([track.row]), features, reading)
         else:
-            track = self._found(features[0], verdicts, fits)
+            track = self._found(features[0], verdicts, fits, decision.bandwidth_hz or 0)
             track.background = reception.background
         track.note(self._turn, now_s)
         track.weak, track.source = weak, decision.source
@@ -191,7 +191,7 @@ class Tracker:
         elif decision.decision != "undecided":  # it was decided without the receiver's error
             decision.settle("undecided", TOO_WEAK if weak else AMBIGUOUS)
 
-    def _found(self, features: Float32Array, verdicts: Verdicts, fits: bool) -> Track:
+    def _found(self, features: Float32Array, verdicts: Verdicts, fits: bool, bandwidth_hz: float) -> Track:
         model, table = self._gallery.model, self._table
         if len(table.tracks) >= MAX_PENDING:
             pending = [track for track in table.tracks if not track.established]
@@ -200,7 +200,10 @@ class Tracker:
                 self._drop(min(pending, key=lambda t: max(t.turns, default=0) + SETTLED * MAX_PENDING * len(t.turns)))
         if not fits:
             scales = model.scales_at(verdicts.squares[0, 1:])
-            return table.add(features, scales, float(model.spread_of(model.jitter)))
+            usual = float(model.spread_of(model.jitter))
+            # In a foreign signal's window, the carrier may be read anywhere in its band.
+            spread = min(usual * scales.max() ** 0.5, max(usual, bandwidth_hz / self._rate_hz))
+            return table.add(features, scales, spread)
         template = self._gallery.template(int(verdicts.nearest[0]))
         steady = max(template.spread**2 - (SESSION_PPM * model.ppm) ** 2, 0) ** 0.5 + 2 * STEADY_PPM * model.ppm
         return table.add(
@@ -225,8 +228,7 @@ class Tracker:
             gallery.as_enrolled.centres.take([row]),
         )
         squares = gallery.model.squares(reading, anchor)[:, 0] ** gallery.shapes[row]
-        moved = np.maximum(np.abs(anchor.offsets(reading.carriers)) - anchor.spreads, 0)
-        if shape_scores(gallery.model, squares, moved)[0] > gallery.threshold:
+        if shape_scores(gallery.model, squares, anchor, reading.carriers)[0] > gallery.threshold:
             del self._by_template[track.template or ""]
             track.template = None
 
@@ -304,7 +306,9 @@ class Tracker:
             case Appraisal("jumped", Rival(row, _)):
                 self._establish(track, "changed", gallery.emitter_ids[row])
             case Appraisal("stranger", Rival(row, other)):
-                self._establish(self._further(track, other, row), "alerting")
+                self._establish(stranger := self._further(track, other, row), "alerting")
+                if stranger.group and other and row >= 0:
+                    stranger.group.beside = gallery.ids[row]
         return track
 
     def _further(self, track: Track, other: Track | None, row: int) -> Track:

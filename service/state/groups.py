@@ -39,7 +39,6 @@ class Groups:
         enrolled = {emitter.group for emitter in store.state.emitters().values()}
         self._unmeasured = {group.id: group for group in store.state.groups() if group.id not in enrolled}
         self._recognised: dict[int, Group] = {}  # these gather no more bursts, so only a new gallery can revive them
-        self._templates: set[str] = set()  # that the groups have been compared with
         self._unsaved_examples: list[tuple[int, Burst]] = []
 
     def _tables(self) -> list[dict[int, Group]]:
@@ -164,10 +163,8 @@ class Groups:
                 continue
             gallery, tracker = galleries[group.model], self._trackers[group.model]
             nearest, scores, weak, *_ = gallery.judge(np.array(group.features)[-SETTLED:])
-            # A second cluster beside a known emitter always fitted it, and only a new template can end its alert.
-            fresh = np.array([key not in self._templates for key in [*gallery.ids, ""]])[nearest]
-            fits = (scores <= gallery.threshold) & ~weak
-            recognised = np.mean(fits & (fresh | (group.state == "recognised"))) > 0.5
+            others = np.array([key != group.beside for key in [*gallery.ids, ""]])[nearest]
+            recognised = np.mean((scores <= gallery.threshold) & ~weak & others) > 0.5
             if recognised == (group.state == "recognised"):
                 continue
             if recognised:
@@ -178,7 +175,6 @@ class Groups:
             group.state = "recognised" if recognised else "alerting"
             group.nearest_id = [*gallery.emitter_ids, None][nearest[scores.argmin()]]
             self.note_changed(group)
-        self._templates = {key for gallery in galleries.values() for key in gallery.ids}
         self._air.claims.keep_only({key for gallery in galleries.values() for key in gallery.emitter_ids})
 
     def require_active(self, group: Group) -> None:
@@ -238,7 +234,6 @@ class Groups:
                 g.id: g for g in groups if g.model not in kinds and (g.state != "pending" or not g.model)
             }
             self._recognised = {g.id: g for g in groups if g.model in kinds and g.state == "recognised"}
-            self._templates = set() if measured else {key for each in pipeline.galleries.values() for key in each.ids}
             self._air.receivers.known.clear()
             self._trackers = {}
             for model, kind in kinds.items():
