@@ -28,7 +28,7 @@ def packet_keying(body: Complex64Array) -> FloatArray:
     body = body[:KEYED_SAMPLES]
     steps = body[1:] * body[:-1].conj()
     sums = steps.cumsum()
-    high = (sums[SMOOTHING:] - sums[:-SMOOTHING]).imag > 0
+    high = np.imag(sums[SMOOTHING:] - sums[:-SMOOTHING]) > 0
     edges = np.flatnonzero(high[1:] != high[:-1]) + 1
     stays = np.diff(edges, prepend=0, append=len(high))
     # Filtered noise draws the step between neighbouring samples towards zero, so a longer lag refines each tone.

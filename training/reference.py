@@ -43,14 +43,14 @@ def learn_reference(windows: Complex64Array, profile: Profile, decimate: bool = 
     return Reference(waveform.astype(np.complex64), *settings)
 
 
-def _autocorrelation(rows: Complex64Array) -> Complex64Array:
+def _autocorrelation(rows: np.ndarray) -> np.ndarray:
     """Up to half their length, and 1 at no lag."""
     length = rows.shape[1]
     correlation = np.fft.ifft(power(np.fft.fft(rows, 2 * length)))[:, : length // 2 + 1]
     return correlation / correlation[:, :1].real
 
 
-def _carriers(rows: Complex64Array, lag: int) -> tuple[list[int], list[float], FloatArray]:
+def _carriers(rows: np.ndarray, lag: int) -> tuple[list[int], list[float], FloatArray]:
     """Rising lags from `lag` on, the phase that the modulation gives each, and the carriers that they measure."""
     correlation = _autocorrelation(rows)
     coherence = np.median(np.abs(correlation), axis=0)

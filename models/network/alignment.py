@@ -49,7 +49,7 @@ class Aligner(nn.Module):
         ticks = -2 * math.pi * (torch.arange(len(reference.waveform)) - reference.lead)
         self.register_buffer("ticks", ticks, persistent=False)
         self.register_buffer("matched", matrix_pair(reference.waveform.conj()[:, None]), persistent=False)
-        parts = np.array([reference.waveform.real, reference.waveform.imag])
+        parts = np.array([np.real(reference.waveform), np.imag(reference.waveform)])
         self.register_buffer("waveform", torch.tensor(parts, dtype=torch.float32), persistent=False)
         self.register_buffer("lag_phases", torch.tensor(reference.lag_phases), persistent=False)
 

@@ -91,7 +91,9 @@ def _uncalibrated(examples: Examples, rows: BoolArray) -> Gallery:
     )
     centroids[:, CARRIER] = [centre for centre, _, _ in carriers]
     templates = [
-        Template(centroid, centroid, len(sent), np.ones(len(edges) - 1), model.spread_of(deviation_of(offsets)), hop)
+        Template(
+            centroid, centroid, len(sent), np.ones(len(edges) - 1), float(model.spread_of(deviation_of(offsets))), hop
+        )
         for centroid, sent, (_, offsets, hop) in zip(centroids, members, carriers, strict=True)
     ]
     return Gallery.empty(model).with_templates(ids_from(centroids), examples.names, templates)

@@ -33,7 +33,7 @@ class Verdicts(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Gallery:
-    """A template for each emitter. A Weibull tail of held-out scores gives the outlier probability and the threshold."""
+    """Emitters' templates. A Weibull tail of held-out scores gives the outlier probability and the threshold."""
 
     model: Model
     ids: list[str]
@@ -55,8 +55,9 @@ class Gallery:
     @staticmethod
     def empty(model: Model) -> "Gallery":
         none, rows = np.zeros(0), np.zeros((0, len(model.origin)))
-        columns = (rows, rows, np.zeros(0, int), np.zeros((0, len(model.block_names))), none, none)
-        return Gallery(model=model, ids=[], names=[], shapes=none, **dict(zip(_COLUMNS, columns, strict=True)))
+        scales, counts = np.zeros((0, len(model.block_names))), np.zeros(0, int)
+        columns = {"centroids": rows, "anchors": rows, "scales": scales, "spreads": none, "hops": none, "shapes": none}
+        return Gallery(model=model, ids=[], names=[], counts=counts, **columns)  # pyright: ignore[reportArgumentType]
 
     @cached_property
     def emitter_ids(self) -> list[str]:

@@ -40,7 +40,7 @@ class Readings(NamedTuple):
 
 
 class Centres(NamedTuple):
-    """Transmitters in the model's space. Shapes: (centres,) for the first three, then (centres, dimensions or blocks)."""
+    """Transmitters in the model's space. Shapes: (centres,) for the first three, then a row for each."""
 
     carriers: FloatArray
     spreads: FloatArray  # of the carrier

@@ -37,7 +37,7 @@ class Activity:
 def followed(gallery: Gallery, rows: list[int], centroids: FloatArray) -> dict[str, Template]:
     """The new templates of those emitters whose tracks, at `centroids`, have moved by enough to matter.
 
-    The carrier follows as far as temperature goes. The shape stays on a leash from its anchor that no impostor can lengthen.
+    The carrier follows as far as temperature goes. The shape stays on a leash that no impostor can lengthen.
     """
     offsets = centroids - gallery.anchors[rows]
     moved = gallery.anchors[rows] + offsets / np.sqrt(np.maximum(_strain(gallery, rows, offsets), 1))[:, None]

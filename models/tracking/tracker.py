@@ -144,8 +144,8 @@ class Tracker:
         scores = score_of(self._gallery.model.squares(readings, centres))
         costs = scores + centres.breadths() - np.log(np.minimum(table.counts / SETTLED, 1))
         costs[scores > self._gallery.threshold] = np.inf
-        if weak.any():  # such a burst would fit a known emitter's track whoever sent it
-            costs[np.ix_(weak, [track.row for track in self._by_template.values()])] = np.inf
+        if weak.any() and self._by_template:  # such a burst would fit a known emitter's track whoever sent it
+            costs[np.flatnonzero(weak)[:, None], [track.row for track in self._by_template.values()]] = np.inf
         rows, least = costs.argmin(axis=1), costs.min(axis=1)
         return [table.tracks[row] if row >= 0 else None for row in np.where(least < np.inf, rows, -1).tolist()], least
 
@@ -166,6 +166,7 @@ class Tracker:
             track.background = reception.background
         track.note(self._turn, now_s)
         track.weak, track.source = weak, decision.source
+        track.detected = reception.burst.offset_hz / self._rate_hz
         track.claims.append(decision.claimed_id)
         if named and not track.established and named not in self._by_template:
             self._adopt(track, named)

@@ -13,6 +13,7 @@ from sse_starlette import EventSourceResponse
 from ...models.decisions import LiveDecision, Verdict
 from ...signals.errors import InputError
 from ...signals.formats.tables import csv_lines
+from ..outputs.events import NOTICES
 from ..service import Service
 from .schemas import History, Json, answers
 
@@ -100,6 +101,8 @@ def routes(service: Service) -> APIRouter:
     @router.get("/events", response_class=EventSourceResponse)
     async def events(waterfall: bool = False) -> EventSourceResponse:
         """Server-sent `decision` and `alert` events, and `waterfall` rows if asked for."""
-        return EventSourceResponse(service.events(["decision", "alert", *["waterfall"] * waterfall]), sep="\n")
+        return EventSourceResponse(
+            service.events(["decision", "alert", *NOTICES, *["waterfall"] * waterfall]), sep="\n"
+        )
 
     return router
