@@ -8,7 +8,7 @@ import numpy as np
 
 from ...signals.arrays import FloatArray
 from ..scoring.gallery import Gallery
-from ..scoring.model import COVERAGE, KEYING_TOLERANCE, TAIL, TEMPERATURE_PPM, Centres, Model, score_of
+from ..scoring.model import COVERAGE, KEYING_TOLERANCE, TEMPERATURE_PPM, Centres, Model, score_of
 from .tracks import UNTIMED_BURSTS, Track, TrackTable
 
 FALSE_ALERT = 1e-4  # the chance that a transmitter's own outliers gather as a track has
@@ -55,12 +55,6 @@ def appraise(
     # A transmitter that this receiver hears now is known to be where its track is. Any other may be elsewhere.
     placed = sending & [other.source == track.source for other in others] if others else sending
     centres = centres._replace(spreads=np.where(placed, centres.spreads, model.spread_of(centres.spreads / COVERAGE)))
-    # Where a foreign signal's windows mislead about its carrier, the detector is believed.
-    detected = (
-        reading.carriers + np.array([np.nan if each.template else each.detected for each in others]) - track.detected
-    )
-    misread = np.abs(detected - centres.carriers) > TEMPERATURE_PPM * model.ppm / TAIL
-    centres = centres._replace(carriers=np.where(misread & (centres.hops == 0), detected, centres.carriers))
     followed = {rival.row: rival for rival in rivals if rival.row >= 0}
     free = np.delete(
         np.arange(len(gallery.ids)), [r.row for r, on in zip(rivals, sending, strict=True) if on and r.row >= 0]

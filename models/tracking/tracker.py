@@ -6,13 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from ...signals.arrays import Float32Array, FloatArray
+from ...signals.detection.burst import Burst
 from ...signals.hopping import MAX_CHANNELS, STEADY_PPM, grid_of
 from ..decisions import AMBIGUOUS, TOO_WEAK, LiveDecision
 from ..scoring.gallery import Gallery, Verdicts
-from ..scoring.model import CARRIER, COVERAGE, SESSION_PPM, Readings, score_of
+from ..scoring.model import CARRIER, COVERAGE, MAX_SCALE, SESSION_PPM, Readings, score_of
 from ..scoring.templates import Template
 from .air import Air
 from .appraisal import Appraisal, Rival, appraise, shape_scores
+from .descriptions import most_alike
 from .drift import followed
 from .group import MAX_ESTABLISHED, MAX_PENDING, Group, State
 from .receivers import RECEIVER_PPM, Vote
@@ -159,14 +161,15 @@ class Tracker:
         if named and track and track.template != named and track.established:
             # The emitter that the burst fits by itself may be likelier than the track.
             track = None if verdicts.score[0] + gallery.centres.take([row]).breadths()[0] < cost else track
+        if not track and gallery.model.scales_at(verdicts.squares[0, 1:]).min() > MAX_SCALE:
+            track = self._described_alike(reception.burst)
         if track:
             self._table.learn(np.array([track.row]), features, reading)
         else:
-            track = self._found(features[0], verdicts, fits, decision.bandwidth_hz or 0)
+            track = self._found(features[0], verdicts, fits)
             track.background = reception.background
         track.note(self._turn, now_s)
         track.weak, track.source = weak, decision.source
-        track.detected = reception.burst.offset_hz / self._rate_hz
         track.claims.append(decision.claimed_id)
         if named and not track.established and named not in self._by_template:
             self._adopt(track, named)
@@ -192,7 +195,15 @@ class Tracker:
         elif decision.decision != "undecided":  # it was decided without the receiver's error
             decision.settle("undecided", TOO_WEAK if weak else AMBIGUOUS)
 
-    def _found(self, features: Float32Array, verdicts: Verdicts, fits: bool, bandwidth_hz: float) -> Track:
+    def _described_alike(self, burst: Burst) -> Track | None:
+        """Of a signal so foreign that its features may fall anywhere, the detector's description says more."""
+        near_hz = float(self._gallery.model.spread_of(self._gallery.model.jitter)) * self._rate_hz
+        near = (
+            group for group in self.groups.values() if group.apart_hz(burst.frequency_hz, burst.offset_hz) < near_hz
+        )
+        return self._by_group[group.id] if (group := most_alike(near, burst)) else None
+
+    def _found(self, features: Float32Array, verdicts: Verdicts, fits: bool) -> Track:
         model, table = self._gallery.model, self._table
         if len(table.tracks) >= MAX_PENDING:
             pending = [track for track in table.tracks if not track.established]
@@ -201,10 +212,7 @@ class Tracker:
                 self._drop(min(pending, key=lambda t: max(t.turns, default=0) + SETTLED * MAX_PENDING * len(t.turns)))
         if not fits:
             scales = model.scales_at(verdicts.squares[0, 1:])
-            usual = float(model.spread_of(model.jitter))
-            # In a foreign signal's window, the carrier may be read anywhere in its band.
-            spread = min(usual * scales.max() ** 0.5, max(usual, bandwidth_hz / self._rate_hz))
-            return table.add(features, scales, spread)
+            return table.add(features, scales, float(model.spread_of(model.jitter)))
         template = self._gallery.template(int(verdicts.nearest[0]))
         steady = max(template.spread**2 - (SESSION_PPM * model.ppm) ** 2, 0) ** 0.5 + 2 * STEADY_PPM * model.ppm
         return table.add(

@@ -2,7 +2,6 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from math import nan
 
 import numpy as np
 
@@ -25,7 +24,6 @@ class Track:
     last_s: float = 0.0  # in the stream's own time
     pause_s: float = 0.0  # the longest of late
     source: str = ""  # of its latest burst
-    detected: float = nan  # the carrier of its latest burst, as the detector measured it
     background: bool = False  # it began during the baseline
     weak: bool = False  # too faint to be known
     withdrawn: bool = False  # it was a known emitter, heard through a receiver that had moved
