@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from .claims import Claims
 from .group import Group, State
+from .products import Products, is_product
 from .receivers import Receivers
 from .stream_clock import StreamClock
 
@@ -11,6 +12,7 @@ from .stream_clock import StreamClock
 class Air:
     def __init__(self, next_id: int = 1, claims: Claims | None = None, heard: Collection[str] = ()) -> None:
         self.clock, self.receivers, self.claims = StreamClock(), Receivers(), claims or Claims()
+        self.products = Products()
         self.heard = heard  # the known emitters that were heard before a restart
         self.next_id = next_id
         self.changed: set[int] = set()  # ids of groups to save, or to delete if they are gone
@@ -21,9 +23,9 @@ class Air:
         return Group(self.next_id - 1, model=model)
 
     def establish(self, group: Group, state: State, nearest_id: str | None = None) -> None:
-        """A group that began during the baseline never alerts."""
+        """A group that began during the baseline never alerts, and another's product stays pending."""
         state = "background" if group.background and state == "alerting" else state
-        if group.state != state:
+        if group.state != state and not (group.state == "pending" and is_product(group)):
             group.state, group.nearest_id, group.described = state, nearest_id or group.nearest_id, False
             self.changed.add(group.id)
 
@@ -33,4 +35,5 @@ class Air:
             into.bursts + group.bursts,
         )
         into.last_seen, into.background = max(into.last_seen, group.last_seen), into.background or group.background
+        into.coincident += group.coincident
         self.merged.append((group.id, into.id))

@@ -44,6 +44,8 @@ class Group:
     symbol_rate_hz: float | None = None
     described: bool = False  # the three above are final
     background: bool = False  # first heard during the baseline, so it never alerts
+    coincident: int = 0  # bursts that came during those of one stronger transmitter,
+    cause_hz: float | None = None  # whose carrier offset this is
     beside: str | None = None  # a template that it fits, though that emitter was sending elsewhere
     model: str = ""  # the key of the one that measured the features
     features: deque[Float32Array] = field(default_factory=lambda: deque(maxlen=KEPT_FEATURES))

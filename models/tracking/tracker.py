@@ -131,9 +131,10 @@ class Tracker:
                     self._confirm(decision.source, readings.carriers[index], track)
             else:
                 self._place(reception, features[index : index + 1], readings.take([index]), now_s)
-                if air.receivers.shifts != shifts:
-                    receptions = receptions[: index + 1]
-                    break
+            air.products.note(decision.source, reception.burst, self.groups.get(decision.group or 0))
+            if air.receivers.shifts != shifts:
+                receptions = receptions[: index + 1]
+                break
         if kept := [index for index, track in joined.items() if track.row >= 0]:
             table.learn(np.array([joined[index].row for index in kept]), features[kept], readings.take(kept))
         return len(receptions)

@@ -75,6 +75,8 @@ class Groups:
             for reception in run:
                 if reception.decision.decision == "unknown":
                     self._note_unmeasured(reception)
+                decision = reception.decision
+                self._air.products.note(decision.source, reception.burst, self._unmeasured.get(decision.group or 0))
 
     def _follows(self, reception: Reception, first: LiveDecision) -> bool:
         decision, features = reception.decision, reception.features

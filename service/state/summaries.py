@@ -21,7 +21,11 @@ def group_summary(group: Group, kind: str | None, known: Mapping[str, Emitter]) 
     """`kind` names the one that measures its bursts, if any does."""
     nearest = known.get(group.nearest_id or "")
     return {
-        **{name: fact for name, fact in group.facts().items() if name not in ("model", "beside")},
+        **{
+            name: fact
+            for name, fact in group.facts().items()
+            if name not in ("model", "beside", "coincident", "cause_hz")
+        },
         "first_seen": utc(group.first_seen),
         "last_seen": utc(group.last_seen),
         "nearest": (nearest and nearest.name) or None,

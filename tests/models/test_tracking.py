@@ -140,6 +140,16 @@ def test_a_dismissal_silences_that_transmitter_alone():
     assert watcher.states() == ["alerting", "alerting", "dismissed"]
 
 
+@pytest.mark.parametrize(("causes", "states"), [([0] * 6, []), ([0, 1, 2, 3, 0, 1], ["alerting"])])
+def test_what_is_heard_only_during_one_stronger_transmitter_is_no_stranger(causes, states):
+    watcher = Watcher()
+    for cause in causes:
+        watcher.hear(4, 70e3, snr_db=5)
+        span = Burst(round(watcher.second * RATE) - 10, 20, np.zeros(0, "c8"), Band(RATE), 0, 20, 20.0, cause / 5)
+        watcher.air.products.note("air", span, None)
+    assert watcher.states() == states
+
+
 def test_a_stranger_is_not_taken_for_a_copy_of_another():
     watcher = Watcher()
     first, copy = watcher.hear(0, 50e3), watcher.hear(1)
