@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from rivals import RIVALS
-from tasks import COUNTS, task
+from tasks import COUNTS, task, trained_on
 
 from emitterwatch.models.scoring.weibull import weibull_quantile
 from emitterwatch.signals.allocator import reuse_freed_memory
@@ -34,11 +34,11 @@ def measure(name, index, method, run, options):
     training, test = task(name, index, options.dev, whole_band=method != "default")
     recipe = Recipe(options.width, options.epochs or EPOCHS[name])
     if method not in RIVALS:
-        trained = train(training, run, paper=recipe if method == "psgrnn" else None)
+        trained = train(training, run, paper=recipe) if method == "psgrnn" else trained_on(name, index, options.dev)[0]
         figures = evaluate(trained, trained.gallery, test).figures()
         threshold = weibull_quantile(trained.gallery.weibull_shape, trained.gallery.weibull_scale, 0.1)
         as_in_the_paper = evaluate(trained, replace(trained.gallery, threshold=threshold), test).figures()
-        more = {"average_accuracy_at_10_percent": as_in_the_paper["average_accuracy"], "loss": run.curves["loss"]}
+        more = {"average_accuracy_at_10_percent": as_in_the_paper["average_accuracy"], "loss": run.curves.get("loss")}
         return {method: figures | more}
 
     training, test = without_strays(training, run.device)[0], test.take(test.windows.counts > 0)

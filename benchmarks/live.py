@@ -26,8 +26,11 @@ class Played:
         return [decision.emitter for who, decision in zip(self.senders, self.decisions, strict=True) if who == sender]
 
 
-def play(gallery, features, senders, rate_hz=250e3):
-    """One burst a second. An alert is put down to the sender of most of its group's bursts."""
+def play(gallery, features, senders, rate_hz=250e3, dismissed=None):
+    """One burst a second. An alert is put down to the sender of most of its group's bursts.
+
+    The alerts of the `dismissed` sender are dismissed at once.
+    """
     air, none = Air(), np.zeros(0, np.complex64)
     tracker, played = Tracker(gallery, air, rate_hz=rate_hz), Played(list(senders))
     played.alerts, members, heard = {sender: [] for sender in senders}, {}, Counter()
@@ -49,5 +52,6 @@ def play(gallery, features, senders, rate_hz=250e3):
                     played.changed[who] += 1
                 else:
                     played.alerts[who].append(heard[who])
+                    group.state = "dismissed" if who == dismissed else group.state
             air.changed.clear()
     return played

@@ -3,7 +3,9 @@
 With `dev`, a task is cut from the training part alone, so that methods can be tuned without seeing test data.
 """
 
+import hashlib
 import os
+import pickle
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
@@ -12,9 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from emitterwatch.signals.formats.names import Hints
-from emitterwatch.training.dataset import build_dataset
+from emitterwatch.signals.formats.recording import CutBursts
+from emitterwatch.signals.tuner import Band
+from emitterwatch.training.dataset import Piece, build_dataset
 from emitterwatch.training.folders import Selection, find_pieces
+from emitterwatch.training.loop import Run
 from emitterwatch.training.simulated import simulated_task
+from emitterwatch.training.trainer import train
 
 DATA = Path(os.environ.get("EMITTERWATCH_DATA", Path(__file__).parents[2] / "shared" / "data"))
 COLLISIONS = ("g1461425219", "g1461436570", "g1461447923")
@@ -68,6 +74,11 @@ def moved_to(data, targets):
     return replace(data, windows=replace(data.windows, samples=samples.astype(np.complex64)))
 
 
+def cut_piece(simulator, emitter, count, seed):
+    band = Band(simulator.preset.rate_hz, simulator.preset.centre_hz)
+    return Piece(f"emitter-{emitter:03d}", "simulated", CutBursts(simulator.bursts(emitter, count, seed), band))
+
+
 def task(name, index, dev=False, whole_band=False):
     """PSGRNN and the rivals take the `whole_band`, since their networks read the carrier from the windows."""
     if name == "ble":
@@ -78,3 +89,19 @@ def task(name, index, dev=False, whole_band=False):
         rng = np.random.default_rng(index)
         return tuple(moved_to(part, rng.uniform(-0.4, 0.4, len(part))) for part in sl109h(index, dev, whole_band))
     return simulated_task(name, seed=(900 if dev else 100) + index)
+
+
+def trained_on(name, index, dev=False):
+    """The default method's model, with the task's two parts. It is kept in results/ until the source changes."""
+    source = Path(__file__).parents[1]
+    files = sorted(
+        path
+        for part in ("signals", "models/network", "models/scoring", "training")
+        for path in (source / part).rglob("*.py")
+    )
+    version = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+    if not (path := Path("results/models") / version / f"{name}_{index}_{dev}.pickle").exists():
+        training, test = task(name, index, dev)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(pickle.dumps((train(training, Run()), training, test)))
+    return pickle.loads(path.read_bytes())

@@ -21,6 +21,7 @@ Verdict = Literal["known", "unknown", "undecided"]
 
 TOO_WEAK = "too weak"
 AMBIGUOUS = "ambiguous"
+FAINT_DB = 0.0  # under this SNR, a burst that is too weak to be known is no stranger either
 NOISE_DOUBT = 3.0  # how far the detector may underrate the noise in a window
 
 
@@ -139,6 +140,7 @@ def _judge(
         features[:, NOISE] = np.fmin(noise, most)
     snr_db = np.where(blind, decibels(1 / (noise + 1e-10) - 1), snr_db)
     nearest, scores, weak, rivals, squares = gallery.judge(features, together)
+    weak |= (snr_db < FAINT_DB) & (features[:, NOISE] > limit)
     columns = (nearest, scores, gallery.outlier_probability(scores), snr_db.round(2), offsets_hz.round(1))
     names, ids = [*gallery.names, None], [*gallery.emitter_ids, None]
     threshold, version = gallery.threshold, gallery.version

@@ -21,10 +21,7 @@ def learn_reference(windows: Complex64Array, profile: Profile, decimate: bool = 
     windows, lead = _decimated(windows, factor), profile.lead // factor
     unit = windows / np.sqrt(power(windows).mean(axis=1, keepdims=True))
     coherence = np.median(np.abs(_autocorrelation(unit)), axis=0)
-    body = power(unit[:, lead:])
-    kurtosis = np.median((body**2).mean(axis=1) / body.mean(axis=1) ** 2)
-    wide = coherence[1] < 0.7 or coherence[1:12].min() < 0.12  # strong echoes can narrow the spectrum
-    dispersive = bool(kurtosis > 1.2 and wide and coherence[8:].max() > 0.5)
+    dispersive = is_dispersive(power(unit[:, lead:]), coherence)
 
     # Echoes tilt the spectrum, which biases short lags. The lag at which a preamble repeats is immune.
     lags, phases, carrier = _carriers(unit, 8 + int(coherence[8:].argmax()) if dispersive else 1)
@@ -41,6 +38,13 @@ def learn_reference(windows: Complex64Array, profile: Profile, decimate: bool = 
         waveform = _wifi_preamble(waveform, lead, lags[0])
     settings = (lead, lags, phases, dispersive, factor, window, profile.rate, profile.channel, matched)
     return Reference(waveform.astype(np.complex64), *settings)
+
+
+def is_dispersive(strengths: np.ndarray, coherence: FloatArray) -> bool:
+    """Noise-like, wide, and with a preamble that repeats, as OFDM is."""
+    kurtosis = np.median((strengths**2).mean(axis=1) / strengths.mean(axis=1) ** 2)
+    wide = coherence[1] < 0.7 or coherence[1:12].min() < 0.12  # strong echoes can narrow the spectrum
+    return bool(kurtosis > 1.2 and wide and coherence[8:].max() > 0.5)
 
 
 def _autocorrelation(rows: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from ...signals.dominance import SAME_CARRIER_HZ
 from .group import Group
 
 WEAKER_DB = 6.0  # the least by which a harmonic or an image lies under its cause
-RECENT = 16  # bursts that may overlap the next
+RECENT = 8  # bursts that may overlap the next
 
 
 class _Span(NamedTuple):
@@ -18,28 +18,36 @@ class _Span(NamedTuple):
     snr_db: float
     offset_hz: float
 
+    @staticmethod
+    def of(burst: Burst) -> "_Span":
+        return _Span(burst.start, burst.start + burst.length, burst.snr_db, burst.offset_hz)
+
     def covers(self, other: "_Span") -> bool:
-        shared = min(self.stop, other.stop) - max(self.start, other.start)
-        return self.snr_db - other.snr_db >= WEAKER_DB and 2 * shared > other.stop - other.start
+        """Or adjoins, as a transmitter does its own oscillator's start."""
+        apart = max(self.start, other.start) - min(self.stop, other.stop)
+        return self.snr_db - other.snr_db >= WEAKER_DB and apart < min(other.stop - other.start, self.stop - self.start)
 
 
 class Products:
     """Bursts come in the order of their ends, so a cause may come before its product or after it."""
 
     def __init__(self) -> None:
-        self._recent = defaultdict[str, deque[tuple[_Span, Group | None]]](lambda: deque(maxlen=RECENT))
+        self._recent = defaultdict[str, deque[Burst]](lambda: deque(maxlen=RECENT))
+        self._pending = defaultdict[str, list[tuple[_Span, Group]]](list)
 
     def note(self, source: str, burst: Burst, group: Group | None) -> None:
-        recent = self._recent[source]
-        span = _Span(burst.start, burst.start + burst.length, burst.snr_db, burst.offset_hz)
-        if recent and span.start < recent[-1][0].stop <= span.stop:
-            _count(group, span, (earlier for earlier, _ in recent))
-            for earlier, its_group in recent:
+        recent, pending = self._recent[source], self._pending[source]
+        if pending or group:
+            span = _Span.of(burst)
+            counted = _count(group, span, map(_Span.of, recent))
+            for earlier, its_group in pending:
                 _count(its_group, earlier, [span])
-        recent.append((span, group if group and group.state == "pending" else None))
+            pending[:] = [pair for pair in pending[-RECENT:] if not span.covers(pair[0]) and span.start < pair[0].stop]
+            pending += [(span, group)] if group and group.state == "pending" and not counted else []
+        recent.append(burst)
 
 
-def _count(group: Group | None, span: _Span, others: Iterable[_Span]) -> None:
+def _count(group: Group | None, span: _Span, others: Iterable[_Span]) -> bool:
     for other in others if group and group.state == "pending" else ():
         if (
             group
@@ -47,7 +55,8 @@ def _count(group: Group | None, span: _Span, others: Iterable[_Span]) -> None:
             and abs(other.offset_hz - (group.cause_hz or other.offset_hz)) < SAME_CARRIER_HZ
         ):
             group.cause_hz, group.coincident = other.offset_hz, group.coincident + 1
-            return
+            return True
+    return False
 
 
 def is_product(group: Group) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from ...signals.arrays import Float32Array, FloatArray
 from ...signals.detection.burst import Burst
 from ...signals.hopping import MAX_CHANNELS, STEADY_PPM, grid_of
-from ..decisions import AMBIGUOUS, TOO_WEAK, LiveDecision
+from ..decisions import AMBIGUOUS, FAINT_DB, TOO_WEAK, LiveDecision
 from ..scoring.gallery import Gallery, Verdicts
 from ..scoring.model import CARRIER, COVERAGE, MAX_SCALE, SESSION_PPM, Readings, score_of
 from ..scoring.templates import Template
@@ -129,7 +129,7 @@ class Tracker:
                 joined[index] = track
                 if air.receivers.in_doubt(decision.source):
                     self._confirm(decision.source, readings.carriers[index], track)
-            else:
+            elif not (decision.reason == TOO_WEAK and reception.burst.snr_db < FAINT_DB):
                 self._place(reception, features[index : index + 1], readings.take([index]), now_s)
             air.products.note(decision.source, reception.burst, self.groups.get(decision.group or 0))
             if air.receivers.shifts != shifts:
