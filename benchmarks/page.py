@@ -14,11 +14,13 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
 
 import numpy as np
+import psutil
 from msgspec import json
 from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
@@ -107,21 +109,33 @@ def views(emitters):
     }
 
 
+def cpu_s():
+    """Of the browser and the service together, which a busy machine hardly changes."""
+    total = 0.0
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
 def measure(folder):
     with serve(folder) as (client, _), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         emitters, groups = client.get("/emitters").json()["emitters"], client.get("/unknowns").json()["groups"]
         decisions = client.get("/decisions?limit=1").json()["decisions"][0]["id"]
         print(f"{decisions} decisions, {len(emitters)} emitters, {len(groups)} groups\n")
-        print("| View | Median, s | Slowest, s |\n|---|---|---|")
+        print("| View | Median, s | Slowest, s | CPU, s |\n|---|---|---|---|")
         for name, (address, *selectors) in views(emitters).items():
-            times_s = []
+            times_s, costs_s = [], []
             for _ in range(RUNS):
                 page = browser.new_page(viewport={"width": 1360, "height": 940})
+                before_s = cpu_s()
                 page.goto(f"{client.base_url}/#/{address}", wait_until="commit")
                 times_s.append(page.evaluate(OPENED, selectors) / 1000)
+                costs_s.append(cpu_s() - before_s)
                 page.close()
-            print(f"| {name} | {statistics.median(times_s):.2f} | {max(times_s):.2f} |", flush=True)
+            figures = statistics.median(times_s), max(times_s), statistics.median(costs_s)
+            print(f"| {name} |", *(f"{figure:.2f} |" for figure in figures), flush=True)
 
 
 if __name__ == "__main__":
