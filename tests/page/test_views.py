@@ -38,6 +38,7 @@ def test_emitters_and_groups_open_to_their_history(station, visit, means):
     for chart in ("Carrier", "Level over the noise", "Score"):
         assert history.get_by_role("img", name=chart).locator(".dots").get_attribute("d").count("M") == len(heard)
     expect(operator.panel("Its latest burst")).to_contain_text("It was recognised as emitter-00. It scores")
+    expect(operator.panel("Its latest burst")).to_contain_text(re.compile("speaks (strongly )?for emitter-00"))
     operator.press("Hour")
     expect(history).to_contain_text(re.compile(r"in steps of 5\d\ss"))
 
@@ -144,8 +145,9 @@ def test_recordings_are_classified_each_under_its_name(station, visit, means, tm
     operator.photograph("classify")
     operator.type(operator.page.get_by_label("Format"), "cf32")
     operator.type(operator.page.get_by_label("Sample rate"), "250k")
+    operator.page.get_by_label("All bursts in a file are from one transmitter").check()
     operator.press("Classify again")
-    expect(operator.panel("plain.bin")).to_contain_text("emitter-02")
+    expect(operator.panel("plain.bin")).to_contain_text("1\xa0decision: emitter-02")
 
 
 def test_decisions_are_explained_in_plain_words(station, visit):
@@ -201,7 +203,7 @@ def test_a_mismatched_id_shows_until_it_is_dismissed_with_two_bundles(serve, vis
     service = serve(model="adsb", more=("--model", "demo"))
     for aircraft, frames in ((100, 80), (101, 20)):
         service.classify(aircraft_samples(aircraft, 0xABC123, frames, seed=0), source="air")
-    operator, dismissed = visit(service.url), []
+    operator = visit(service.url)
     operator.follow("Mismatched id: ABC123")
     operator.page.get_by_title("Why?").first.click()
     expect(operator.page.locator(".details")).to_contain_text("It claims the id ABC123, but its fingerprint is not")
@@ -211,11 +213,10 @@ def test_a_mismatched_id_shows_until_it_is_dismissed_with_two_bundles(serve, vis
     operator.follow("ABC123")
     expect(operator.panel("History")).to_contain_text("Ids claimed in this time: ABC123.")
 
-    operator.page.route("**/mismatches/ABC123/dismiss", lambda route: dismissed.append(1) or route.fulfill(json={}))
-    operator.rewrite("**/emitters", lambda body: dismissed and body.update(mismatched_ids=[]))
     operator.page.goto(f"{service.url}/#/")
     operator.press("Dismiss")
     expect(operator.panel("Alerts")).to_contain_text("No strangers.")
+    assert service.get("/emitters")["mismatched_ids"] == []
 
 
 def test_the_baseline_shows_its_progress_and_can_be_ended(station, visit):
