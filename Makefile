@@ -34,4 +34,5 @@ shipped: install
 	$(BIN)/emitterwatch train build/simulated/demo --out models/shipped/demo.bundle --false-unknown-rate 0.002 --device cpu
 	$(BIN)/emitterwatch simulate build/simulated/adsb --frames --emitters 30 --bursts 60
 	$(BIN)/emitterwatch train build/simulated/adsb --profile adsb --no-gallery --out models/shipped/adsb.bundle --device cpu
+	$(BIN)/python -m emitterwatch.training.general models/shipped/general.bundle
 	$(BIN)/emitterwatch train-modulation --out models/shipped/modulation.svm
