@@ -1,48 +1,47 @@
 """Ways to name the sender of a burst without a model."""
 
+import shutil
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from ..models.survey import Survey
 from ..service.ingest.decoding import Decoding
 from ..service.ingest.reader import Status
 from ..signals.detection.burst import Burst
 
-SAME_CARRIER_HZ = 5000.0
-SAME_DURATION = 1.5
 MAX_SORTED = 200
 
 
-@dataclass
-class _Kind:
-    name: str
-    carrier_hz: float
-    duration: float
-
-
-class Sorter:
-    """Likely emitters, told apart by carrier and duration. Both are followed as they drift.
+class Unnamed:
+    """A new folder for each likely emitter that a survey finds.
 
     None joins a folder of an earlier run: two sensors of one model can lie closer than one of them drifts.
     """
 
     def __init__(self, out: Path) -> None:
-        self._out = out
-        self._kinds: list[_Kind] = []
+        self._out, self._survey = out, Survey()
+        self._folders: dict[int, str] = {}  # by group
 
     def __call__(self, burst: Burst) -> str | None:
-        carrier_hz = burst.offset_hz if burst.band.rate_hz else burst.carrier
-        duration = burst.duration_s if burst.band.rate_hz else burst.extent
-        alike = [kind for kind in self._kinds if 1 / SAME_DURATION < duration / kind.duration < SAME_DURATION]
-        kind = min(alike, key=lambda kind: abs(kind.carrier_hz - carrier_hz), default=None)
-        if kind is None or abs(kind.carrier_hz - carrier_hz) > SAME_CARRIER_HZ:
-            if len(self._kinds) == MAX_SORTED:
-                return None
-            self._kinds.append(kind := _Kind(self._claim_folder(), carrier_hz, duration))
-        kind.carrier_hz += 0.3 * (carrier_hz - kind.carrier_hz)
-        kind.duration += 0.3 * (duration - kind.duration)
-        return kind.name
+        if not (group := self._survey.add(burst)):
+            return None
+        if group not in self._folders:
+            inherited = (name for part, name in self._folders.items() if self._survey.group_of(part) == group)
+            if name := next(inherited, None) or (len(self._folders) < MAX_SORTED and self._claim_folder()):
+                self._folders[group] = name
+        return self._folders.get(group)
+
+    def join(self, saved: Counter[str]) -> None:
+        """Join the folders, and the counts, of groups that turned out to be one. Call once all is saved."""
+        for group, name in self._folders.items():
+            into = self._folders.get(self._survey.group_of(group), name)
+            if into != name and name in saved:
+                # A crash in a move could part a SigMF pair.
+                shutil.copytree(self._out / name, self._out / into, dirs_exist_ok=True)
+                shutil.rmtree(self._out / name)
+                saved[into] += saved.pop(name)
 
     def _claim_folder(self) -> str:
         self._out.mkdir(parents=True, exist_ok=True)

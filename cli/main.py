@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from . import cluster, doctor, enrolling, evaluating, inspecting, learning, live, modulation, recording
+from . import cluster, doctor, enrolling, evaluating, inspecting, learning, live, modulation, recording, surveying
 from .reading import one_line
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 for command in (
     live.demo,
+    surveying.survey,
     recording.record,
     inspecting.detect,
     learning.simulate,

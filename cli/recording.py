@@ -43,10 +43,11 @@ def record(
 
     if label is not None and label_with:
         raise InputError("give --label or --label-with, not both")
-    url = SourceUrl.parse(source)
+    url = SourceUrl.parse(source) if label_with == "adsb" else SourceUrl.parse(source).with_usual_tuning()
     url.check(watch := Watch(adsb=label_with == "adsb", limits_hz=Watch.parse_limits(band) if band else None))
     decoder = labellers.Rtl433() if label_with == "rtl_433" else None
-    labeller: Labeller = labellers.Sorter(out)
+    unnamed = labellers.Unnamed(out)
+    labeller: Labeller = unnamed
     if label is not None:
         name = checked_name(label)
         labeller = lambda burst: name  # noqa: E731
@@ -70,6 +71,7 @@ def record(
                 break
     finally:
         recorder.close(bursts)
+        unnamed.join(recorder.saved)
         if decoder:
             decoder.close()
     if decoder and (skipped := decoder.status.counts["decoder_skipped"]):

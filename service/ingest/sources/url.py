@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -24,6 +25,7 @@ _SCHEMES: dict[str, tuple[str, set[str] | None]] = {
 }
 _FLAGS = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 MAX_NAME = 64
+USUAL_TUNING = {"rate": "2.4M", "freq": "433.92M"}  # of a radio, where no bundle says
 _SECRET_KEY = re.compile(r"pass|pwd|secret|token|auth|credential|.key", re.IGNORECASE)
 _CREDENTIALS = re.compile(r"^(.*?://|(?=.*:.*@)).*@", re.DOTALL)  # user@ in a URL, or user:password@ anywhere
 
@@ -76,6 +78,19 @@ class SourceUrl:
         place = f"{self.host}:{self.port or 1234}" if self.host else self.path.rpartition("/")[2]
         detail = place or self.options.get("serial") or self.options.get("driver")
         return (self.options.get("name") or "-".join(filter(None, (self.scheme.partition("+")[0], detail))))[:MAX_NAME]
+
+    @property
+    def identity(self) -> str:
+        """What it reads from, whatever that is tuned to."""
+        path = Path(self.path).expanduser().resolve() if self.path and not self.is_stdin else self.path
+        return f"{self.scheme} {self.host} {self.port} {path} {self.name}"
+
+    def with_usual_tuning(self) -> "SourceUrl":
+        missing = [f"{key}={value}" for key, value in USUAL_TUNING.items() if not self.options.get(key)]
+        if not (self.is_radio and missing):
+            return self
+        address, _, query = self.text.strip().partition("?")
+        return SourceUrl.parse(f"{address}?{'&'.join(filter(None, [query, *missing]))}")
 
     @property
     def shown(self) -> str:
