@@ -14,6 +14,9 @@ def serve(
         list[str] | None, Option(metavar="BUNDLE", help="A trained bundle, or `demo` or `adsb`. It may be repeated")
     ] = None,
     source: opt.Sources = None,
+    baseline: Annotated[
+        str | None, Option(metavar="TIME", help="With no model, learn for this long before alerting [default: 30m]")
+    ] = None,
     band: opt.Limits = None,
     port: opt.Port = None,
     host: opt.Host = None,
@@ -26,13 +29,13 @@ def serve(
     token_file: opt.TokenFile = None,
     config: opt.Config = None,
 ) -> None:
-    """Run the service: REST, the live page and metrics."""
+    """Run the service: REST, the live page and metrics. With no model, it first learns what is on the air."""
     require_unix()
     from ..service.api import app
     from ..service.settings import Settings, load_settings
 
     given = {"model": model, "sources": source, "port": port, "host": host, "data_dir": data_dir, "nats": nats}
-    given |= {"ids": ids, "mqtt": mqtt, "webhook": webhook}
+    given |= {"ids": ids, "mqtt": mqtt, "webhook": webhook, "baseline": baseline}
     app.serve(
         load_settings(Settings, config, **given, band=band, device=device and device.value, token_file=token_file)
     )

@@ -3,22 +3,29 @@
 import hashlib
 import ipaddress
 import os
+import re
 import secrets
 import tomllib
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from ..models.bundle import locate
+from ..models.general import GENERAL
 from ..models.network.engines import Device
 from ..signals.errors import InputError
 from ..signals.formats.files import naming
 from ..signals.frontend import Watch
+from ..signals.tuner import Band
+from .ingest.sources.url import SourceUrl
 
 PREFIX = "EMITTERWATCH_"
 MIN_TOKEN = 16
+ANYWHERE = -1e12, 1e12  # hertz
+_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
 def is_loopback(host: str) -> bool:
@@ -41,6 +48,12 @@ def state_folder() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "emitterwatch"
 
 
+def parse_seconds(text: str) -> float:
+    if not (found := re.fullmatch(r"(\d+\.?\d*|\.\d+) *(s|m|min|h|d|)", text.strip().lower())):
+        raise ValueError(f"cannot read {text[:40]!r} as a time; write it like 90s, 30m or 12h")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
 Sources = Annotated[
     list[str], NoDecode, BeforeValidator(lambda v: v.split() if isinstance(v, str) else v), Field(max_length=64)
 ]
@@ -48,12 +61,15 @@ Models = Annotated[
     list[Annotated[str, Field(min_length=1)]],
     NoDecode,  # a variable holds one path, which may have spaces in it
     BeforeValidator(lambda v: [v] if isinstance(v, str) else v),
-    Field(min_length=1, max_length=16),
+    Field(max_length=16),
 ]
 AnyCaseDevice = Annotated[Device, BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)]
 Decoder = Annotated[Literal["rtl_433"] | None, BeforeValidator(lambda v: v and v.strip().lower().replace("-", "_"))]
 Limits = Annotated[
     tuple[float, float] | None, NoDecode, BeforeValidator(lambda v: Watch.parse_limits(v) if isinstance(v, str) else v)
+]
+Seconds = Annotated[
+    float, BeforeValidator(lambda v: parse_seconds(v) if isinstance(v, str) else v), Field(ge=0, le=366 * 86400)
 ]
 Port = Annotated[int, Field(ge=0, le=65535)]
 File = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -120,7 +136,8 @@ class WorkerSettings(NodeSettings):
 
 
 class Settings(NodeSettings):
-    model: Models
+    model: Models = []  # with none, the general bundle learns what is on the air
+    baseline: Seconds = 1800.0
     modulation_model: File | None = None
     sources: Sources = []
     band: Limits = None
@@ -137,11 +154,42 @@ class Settings(NodeSettings):
     data_dir: File | None = None
     keep_decisions: int = Field(default=1_000_000, ge=1)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_a_model(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """No frequency is then a mistake, as one that a trained bundle lacks would be."""
+        return given if given.get("model") or given.get("band") else {**given, "band": ANYWHERE}
+
+    def require_work(self) -> None:
+        if self.model:
+            return
+        if self.nats:
+            raise InputError(
+                "a cluster needs --model; learn one with `serve --source URL` at a sensor, and save GET /model/bundle"
+            )
+        if not self.sources:
+            raise InputError(
+                f"name a bundle with --model, {PREFIX}MODEL, or `model` in the settings file;"
+                " or give a --source, to learn what is on the air"
+            )
+        if len({band.centre_hz is None for band in self.source_bands}) > 1:
+            raise InputError("with no model and several sources, give each its centre frequency as freq=")
+
+    @cached_property
+    def source_urls(self) -> list[SourceUrl]:
+        urls = [SourceUrl.parse(text) for text in self.sources]
+        return urls if self.model else [url.with_usual_tuning() for url in urls]
+
+    @cached_property
+    def source_bands(self) -> list[Band]:
+        """As they are with no bundle to fill in what is missing."""
+        return [url.check(Watch(limits_hz=self.band)) for url in self.source_urls]
+
     @property
     def model_paths(self) -> dict[str, Path]:
         """By name: the file's, without its suffix, and numbered if that is taken."""
         paths: dict[str, Path] = {}
-        for number, path in enumerate(map(locate, self.model), 1):
+        for number, path in enumerate(map(locate, self.model or [GENERAL]), 1):
             paths[f"{path.stem}-{number}" if path.stem in paths else path.stem] = path
         return paths
 
@@ -149,6 +197,13 @@ class Settings(NodeSettings):
     def data_folder(self) -> Path:
         if self.data_dir:
             return self.data_dir
+        if not self.model:
+            urls = sorted(self.source_urls, key=lambda url: url.identity)
+            name = re.sub(r"[^A-Za-z0-9_.-]+", "_", "+".join(url.name for url in urls))[:64].lstrip(".")
+            return (
+                state_folder()
+                / f"{name}-{hashlib.sha256(ascii([url.identity for url in urls]).encode()).hexdigest()[:8]}"
+            )
         path = locate(self.model[0]).resolve()
         return state_folder() / f"{path.stem}-{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
 
@@ -169,11 +224,11 @@ def load_settings(kind: type[Kind], file: Path | None, **given: Any) -> Kind:
         return kind(**{name: value for name, value in {**given, "config": file}.items() if value not in (None, [])})
     except ValidationError as error:
         first = error.errors()[0]
-        name, problem = str(first["loc"][0]), first["msg"]
+        name, problem = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
         if first["type"] == "missing":
-            what, option = {"model": ("bundle", "model"), "sources": ("source", "source")}[name]
-            where = f"--{option}, {PREFIX}{name.upper()}, or `{name}` in the settings file"
-            raise InputError(f"name a {what} with {where}") from error
+            raise InputError(
+                f"name a source with --source, {PREFIX}SOURCES, or `sources` in the settings file"
+            ) from error
         if first["type"] == "extra_forbidden":
             problem = f"no such setting; there are {', '.join(kind.model_fields)}"
         raise InputError(f"setting {name}: {problem}") from error

@@ -149,6 +149,7 @@ def test_the_five_commands_of_the_rtl_sdr_guide(dongle, spawn, tmp_path):
     env = {**os.environ, **dongle, "STUB_DONGLE_FILE": str(tmp_path / "air.cu8"), "XDG_STATE_HOME": str(tmp_path)}
     env["EMITTERWATCH_PORT"] = str(port := free_port())
     guide = re.findall(r"^emitterwatch (.+)$", (ROOT / "docs/rtl-sdr.md").read_text(), re.M)
+    guide = guide[1:]  # after the one that needs no model
     assert [line.split()[0] for line in guide] == ["doctor", "record", "train", "doctor", "serve"]
     for line in guide[:-1]:
         result = run(*shlex.split(line.replace("--bursts 100", "--bursts 14")), env=env, cwd=tmp_path)
