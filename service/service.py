@@ -25,7 +25,7 @@ from ..signals.formats.files import naming
 from .inference.batcher import RawFormat
 from .inference.group_modulation import describe_groups
 from .inference.modulation import ModulationAnalyser
-from .ingest.sources.url import SourceUrl, unique_names
+from .ingest.sources.url import unique_names
 from .ingest.supervisor import SourceSupervisor
 from .ingest.worker import expected_band
 from .outputs.connections import open_outputs
@@ -59,9 +59,10 @@ def _tuning(bundle: Bundle) -> object:
 class Service:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        settings.require_work()
         bundles = {name: Bundle.load(path) for name, path in settings.model_paths.items()}
         sorter = Sorter(kind for bundle in bundles.values() for kind in bundle.sorter.kinds).limited(settings.band)
-        urls = [SourceUrl.parse(text) for text in settings.sources]
+        urls = settings.source_urls
         for url in urls:
             expected_band(url, sorter)
         self._events, self.metrics = Events(), Metrics(self._gauges)
@@ -85,7 +86,7 @@ class Service:
                 self._file_digests[name] = hashlib.file_digest(file, "sha256").digest()
             if upload := store.state.upload(self._file_digests[name]):  # it stands until the file changes
                 bundles[name] = Bundle.read(io.BytesIO(upload))
-        self.pipeline = Pipeline(bundles, settings.device, self.metrics, settings.band)
+        self.pipeline = Pipeline(self._baseline.pinned(bundles), settings.device, self.metrics, settings.band)
         self._retiring: dict[asyncio.Task[None], Pipeline] = {}
         self._editing = asyncio.Lock()  # held by whatever changes the gallery or the model
         self._outputs = open_outputs(settings, self, self._events, store)
@@ -155,6 +156,14 @@ class Service:
 
     async def deliver(self, source: str, batch: Batch) -> list[LiveDecision]:
         """Decide live bursts and record them. If the model is swapped meanwhile, they are decided again."""
+        if (cut := self._baseline.last_of(source, batch)) is None:
+            return await self._deliver(source, batch)
+        earlier = await self._deliver(source, batch.part(0, cut)) if cut else []
+        with contextlib.suppress(StoreError):  # the upkeep tries again, and reports it
+            await self.end_baseline()
+        return earlier + await self._deliver(source, batch.part(cut, len(batch.bursts)))
+
+    async def _deliver(self, source: str, batch: Batch) -> list[LiveDecision]:
         while True:
             pipeline = self.pipeline
             receptions = []
@@ -298,7 +307,7 @@ class Service:
             try:
                 self._history.save(partial(self._store.decisions.prune, self._settings.keep_decisions))
                 await asyncio.to_thread(self._store.checkpoint)
-                if self._baseline.due():
+                if self._baseline.due(self.sources()):
                     await self.end_baseline()
                 async with self._editing:
                     if drifted := self._history.drifted(self.pipeline):
