@@ -1,17 +1,16 @@
-"""The compiled loops of the down-converter.
-
-The oscillator is folded into the taps, y[m] = exp(-j w m D) sum_k h[k] exp(-j w k) x[m D + k], so that nothing but the
-filter runs at the input's rate.
-"""
+"""The compiled loops of the down-converter."""
 
 import numpy as np
 
 from ..arrays import Complex64Array, Float32Array
 from .kernels import entry, kernel
-from .simd import LANES, PAIRS, Vector, load, scratch, shuffle, splat, store_part, swapped
-from .source import Source, read, source_of
+from .reductions import fill
+from .simd import LANES, PAIRS, Vector, load, scratch, shuffle, splat, store, store_part, swapped
+from .source import Source, expect, read, source_of
 
-TILE = 2048  # input samples that are decoded at a time
+TILE = 2048  # input samples that are decoded and shifted at a time, or as many as a group needs
+GROUP = PAIRS * PAIRS  # outputs that are worked out together
+TABLE = 128  # samples of the oscillator
 
 _even_pairs = shuffle(lane for lane in range(2 * LANES) if not lane & 2)
 _odd_pairs = shuffle(lane for lane in range(2 * LANES) if lane & 2)
@@ -27,7 +26,7 @@ def sinc(time: float) -> float:
 @kernel
 def room_for(taps: int, divisor: int) -> int:
     """The samples of working memory that `convert` needs."""
-    return 3 * (taps + PAIRS) + TILE + PAIRS * (divisor + 1)
+    return 2 * taps + TILE + GROUP * divisor + TABLE + 8 * PAIRS
 
 
 @kernel
@@ -36,25 +35,43 @@ def _folded(one: Vector, other: Vector) -> Vector:
 
 
 @kernel
-def _joined(real: Vector, imaginary: Vector) -> Vector:
-    """real + j imaginary, where both are complex."""
-    return real + swapped(imaginary, imaginary) * (-1 + 1j)
+def _mix(samples: Complex64Array, table: Complex64Array, turn: complex, leap: complex) -> None:
+    """Multiply by an oscillator, whose table is turned for each use. The samples fill whole tables."""
+    for start in range(0, len(samples), TABLE):
+        real, imaginary = splat(turn.real), splat(complex(-turn.imag, turn.imag))
+        for index in range(0, TABLE, PAIRS):
+            phases, values = load(table, index), load(samples, start + index)
+            phases = phases * real + swapped(phases, phases) * imaginary
+            crossed = swapped(values, values) * (_imaginaries(phases, phases) * (-1 + 1j))
+            store(samples, start + index, values * _reals(phases, phases) + crossed)
+        turn *= leap
 
 
 @kernel
-def _four_outputs(tile: Complex64Array, start: int, divisor: int, taps: Complex64Array) -> Vector:
-    """Each is the sum of two neighbouring pairs of lanes. `taps` alternates vectors of real and imaginary parts."""
-    a_real = a_imag = b_real = b_imag = c_real = c_imag = d_real = d_imag = splat(0)
-    for index in range(0, len(taps) // 2, PAIRS):
-        real, imaginary, place = load(taps, 2 * index), load(taps, 2 * index + PAIRS), start + index
-        a, b = load(tile, place), load(tile, place + divisor)
-        c, d = load(tile, place + 2 * divisor), load(tile, place + 3 * divisor)
-        a_real, a_imag = a_real + a * real, a_imag + a * imaginary
-        b_real, b_imag = b_real + b * real, b_imag + b * imaginary
-        c_real, c_imag = c_real + c * real, c_imag + c * imaginary
-        d_real, d_imag = d_real + d * real, d_imag + d * imaginary
-    early = _folded(_joined(a_real, a_imag), _joined(b_real, b_imag))
-    return _folded(early, _folded(_joined(c_real, c_imag), _joined(d_real, d_imag)))
+def _filter_group(samples: Complex64Array, taps: Complex64Array, divisor: int, sums: Complex64Array) -> None:
+    """Fill `sums` with a vector for each output, whose pairs add up to it. The taps begin with a vector of zeros.
+
+    Loads that straddle cache lines cost double. Outputs that are eight apart lie alike within their lines, so they
+    share one such load of the taps, and read whole lines of samples.
+    """
+    apart = PAIRS * divisor
+    for phase in range(PAIRS):
+        start, lead = phase * divisor & -PAIRS, phase * divisor % PAIRS
+        a = b = c = d = e = f = g = h = splat(0)
+        for index in range(0, len(taps) - 2 * PAIRS + lead, PAIRS):
+            weights, place = load(taps, PAIRS + index - lead), start + index
+            a, b = a + weights * load(samples, place), b + weights * load(samples, place + apart)
+            c, d = c + weights * load(samples, place + 2 * apart), d + weights * load(samples, place + 3 * apart)
+            e, f = e + weights * load(samples, place + 4 * apart), f + weights * load(samples, place + 5 * apart)
+            g, h = g + weights * load(samples, place + 6 * apart), h + weights * load(samples, place + 7 * apart)
+        for row, vector in enumerate((a, b, c, d, e, f, g, h)):
+            store(sums, row * GROUP + phase * PAIRS, vector)
+
+
+@kernel
+def _four_outputs(sums: Complex64Array, place: int) -> Vector:
+    early = _folded(load(sums, place), load(sums, place + PAIRS))
+    return _folded(early, _folded(load(sums, place + 2 * PAIRS), load(sums, place + 3 * PAIRS)))
 
 
 @kernel
@@ -69,29 +86,32 @@ def convert(
     output: Complex64Array,
 ) -> None:
     """Fill `output`, whose first sample lies at the source's position `start`. The oscillator's phase is 0 at 0."""
-    half, length = len(taps) // 2, len(taps) + -len(taps) % PAIRS
     room = room[PAIRS - np.int64(room.ctypes.data) // 8 % PAIRS :]  # from the start of a cache line
-    tuned, tile = room[: 2 * length], room[2 * length :]
-    turn, step = np.exp(2j * np.pi * (shift * half % 1)), np.exp(-2j * np.pi * shift)
-    for index in range(length):
-        tap, place = turn * (taps[index] if index < len(taps) else 0), 2 * index - index % PAIRS
-        tuned[place], tuned[place + PAIRS] = complex(tap.real, tap.real), complex(tap.imag, tap.imag)
-        turn *= step
-    turns, leap, step = scratch(PAIRS, np.complex64), 1 + 0j, np.exp(-2j * np.pi * (shift * divisor % 1))
-    for index in range(PAIRS):
-        turns[index], leap = leap, leap * step
+    paired, tile = room[: len(taps) + 2 * PAIRS], room[len(taps) + 3 * PAIRS & -PAIRS :]
+    fill(paired.view(np.float32), 0.0)
+    for index in range(len(taps)):
+        paired[PAIRS + index] = complex(taps[index], taps[index])
+    table, sums = scratch(TABLE, np.complex64), scratch(GROUP * PAIRS, np.complex64)
+    leap, step = 1 + 0j, np.exp(-2j * np.pi * shift)
+    for index in range(TABLE):
+        table[index], leap = leap, leap * step
 
-    turn, at_once = np.exp(-2j * np.pi * (shift * start % 1)), (TILE // (PAIRS * divisor) + 1) * PAIRS
+    at_once = (TILE // (GROUP * divisor) + 1) * GROUP
     for first in range(0, len(output), at_once):
-        part = output[first : first + at_once]
-        rounded = len(part) + -len(part) % PAIRS
-        read(source, start + first * divisor - half, dc, tile[: (rounded - 1) * divisor + length])
-        for index in range(0, len(part), PAIRS):
-            early = _four_outputs(tile, index * divisor, divisor, tuned)
-            sums = _folded(early, _four_outputs(tile, (index + 4) * divisor, divisor, tuned))
-            phases = _joined(load(turns, 0) * turn.real, load(turns, 0) * turn.imag)
-            store_part(part, index, _joined(sums * _reals(phases, phases), sums * _imaginaries(phases, phases)))
-            turn *= leap
+        part, position = output[first : first + at_once], start + first * divisor - len(taps) // 2
+        needed, spanned = (
+            (len(part) - 1) * divisor + len(taps),
+            (len(part) + -len(part) % GROUP) * divisor + len(paired),
+        )
+        read(source, position, dc, tile[:needed])
+        fill(tile[needed : spanned + TABLE].view(np.float32), 0.0)
+        _mix(tile[: needed + -needed % TABLE], table, np.exp(-2j * np.pi * (shift * position % 1)), leap)
+        for group in range(0, len(part), GROUP):
+            expect(source, position + needed + group * divisor, GROUP * divisor)
+            _filter_group(tile[group * divisor :], paired, divisor, sums)
+            for index in range(0, min(GROUP, len(part) - group), PAIRS):
+                early, late = _four_outputs(sums, index * PAIRS), _four_outputs(sums, (index + 4) * PAIRS)
+                store_part(part, group + index, _folded(early, late))
 
 
 @entry

@@ -115,11 +115,14 @@ def _median(levels: Float32Array) -> float:
 
 
 @kernel
-def _spare_wide_signal(samples: Complex64Array, levels: Float32Array, usual: float, shape: float) -> None:
-    """Put risen levels back to `usual` if what fills the band is too steady for noise's kurtosis of 2."""
+def _spare_wide_signal(samples: Complex64Array, levels: Float32Array, flat: int, usual: float, shape: float) -> None:
+    """Put risen levels back to `usual` if what fills the band is too steady for noise's kurtosis of 2.
+
+    `flat` has a bit for each frame that no narrow signal dominates.
+    """
     bins = len(samples) // BLOCK_FRAMES
     centred, strengths = scratch(min(bins, 256), np.complex64), scratch(min(bins, 256), np.float32)
-    risen = above(load(levels, 0), 2.5 * usual) | above(load(levels, LANES), 2.5 * usual) << LANES
+    risen = flat & (above(load(levels, 0), 2.5 * usual) | above(load(levels, LANES), 2.5 * usual) << LANES)
     filled, kurtoses = 0, 0.0
     while risen and bit_count(risen | filled) >= 3:
         frame, sums = lowest_bit(risen), splat(0)
@@ -186,7 +189,7 @@ def whiten(
     for start in range(2, bins, LANES):
         index = min(start, bins - 2 - LANES)
         store(noise, index, maximum(load(shape, index), minimum(load(shape, index - 2), load(shape, index + 2))))
-    unused = 0
+    unused = flat = 0
     for index in range(0, bins, LANES):
         store(inverse, index, 1 / load(noise, index))
         unused += bit_count(above(2 * floor.empty, load(shape, index)))
@@ -201,7 +204,8 @@ def whiten(
             prefetch(cells, first * bins + index * LANES)
             summed += ratio
         _levels(floor, ratios, summed * (1 / bins), lowest, levels[first:])
-    _spare_wide_signal(samples, levels, state[USUAL], 1 / typical)
+        flat |= above(load(levels, first) * (20 * bins), summed) << first
+    _spare_wide_signal(samples, levels, flat, state[USUAL], 1 / typical)
 
     level, scatter = _median(levels), 1.7 / np.sqrt(bins) + 0.02  # of a frame's level in plain noise
     for frame in range(0, BLOCK_FRAMES, LANES):

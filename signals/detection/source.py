@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import ByteArray, Complex64Array
 from ..formats.recording import Capture
 from .kernels import kernel
-from .simd import PAIRS, load, load_part, prefetch, splat, store, store_part
+from .simd import LANES, PAIRS, load, load_part, prefetch, splat, store, store_part
 
 COMPONENTS = tuple(map(np.dtype, (np.float32, np.uint8, np.int8, np.int16)))
 AHEAD = 2048  # samples that are fetched from memory before they are needed
@@ -63,6 +63,14 @@ def read(source: Source, start: int, dc: complex, samples: Complex64Array) -> No
             for index in range(0, len(part), PAIRS):
                 store_part(part, index, splat(0))
         done += len(part)
+
+
+@kernel
+def expect(source: Source, start: int, count: int) -> None:
+    """Start to fetch samples that will soon be read."""
+    size = len(source.data) // source.capacity
+    for place in range(start % source.capacity * size, (start % source.capacity + count) * size, 4 * LANES):
+        prefetch(source.data, place)
 
 
 @kernel

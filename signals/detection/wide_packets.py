@@ -12,7 +12,7 @@ from .history import Past, noise_in, read_past, stream_of
 from .kernels import State, kernel
 from .occupancy import occupied_band
 from .reductions import correlation, edge_of, fill, kurtosis, pair_sums, ranked, strengths_of, sum_of, sum_of_largest
-from .simd import LANES, PAIRS, Vector, aligned, load, maximum, scratch, splat, store
+from .simd import LANES, PAIRS, Vector, above, aligned, largest, load, maximum, minimum, scratch, shuffle, splat, store
 from .spectrogram import BLOCK_FRAMES, Grid
 
 STEP = 16  # samples in one measurement of power
@@ -22,6 +22,8 @@ GAP_S = 3.6e-6  # ends a packet; the longest pause inside a Mode S frame is 3 mi
 IMPULSE_S, IMPULSE_SAMPLES = 8e-6, 96  # anything briefer than either is an impulse
 NARROW_HZ = 250e3  # a packet is wide if no bins that add up to this, or to 40% of the band, hold 80% of it
 EXAMINED = 1024  # samples from a packet's start, which give its level and show its structure
+
+_halves_swapped = shuffle(lane ^ PAIRS for lane in range(LANES))
 
 
 class Packet(NamedTuple):
@@ -84,15 +86,21 @@ def find_packets(
     for step in range(0, len(powers), LANES):
         early, late = _eight_steps(samples, step * STEP, dc), _eight_steps(samples, (step + PAIRS) * STEP, dc)
         store(powers, step, pair_sums(early, late) * (1 / STEP))
-    quietest = np.inf
-    for step in range(0, len(powers) - 3, 2):
-        quietest = min(quietest, powers[step] + powers[step + 1] + powers[step + 2] + powers[step + 3])
+    lowest = splat(np.inf)
+    for start in range(0, len(powers), LANES):  # four steps together, from every second step
+        step = min(start, len(powers) - LANES - 2)
+        pairs = pair_sums(load(powers, step), load(powers, step + 2))
+        lowest = minimum(lowest, pairs + _halves_swapped(pairs, pairs))
+    quietest = -largest(0 - lowest)
     quietest = max(quietest / 4 / 0.7, finder.least)  # the least of many such means is about 0.7 of the noise
 
     first, last, noise, floor, level, previous = int(run[0]), int(run[1]), run[2], min(quietest, run[3]), run[4], run[5]
-    count = 0
-    for step in range(len(powers)):
-        now, power = block * len(powers) + step, np.float64(powers[step])
+    count = step = 0
+    while step < len(powers):
+        if first < 0 and step % LANES == 0 and not above(load(powers, step), RISE * floor):
+            previous, step = np.float64(powers[step + LANES - 1]), step + LANES
+            continue
+        now, power, step = block * len(powers) + step, np.float64(powers[np.uint64(step)]), step + 1
         # A run is held to the floor at its start, so that a gain step never ends; a weak one ends at a lower level.
         held = first >= 0 and now - first <= len(powers) and noise < np.inf
         if power > (min(RISE * noise, max(RISE / 2 * noise, level / 4)) if held else RISE * floor):
