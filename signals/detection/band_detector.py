@@ -22,7 +22,7 @@ from .spectrogram import BLOCK_FRAMES, Grid
 from .wide_packets import Packet
 
 LASTING_S, LASTING_SAMPLES = 2.0, 1 << 22  # of its own baseband: after either, a signal is taken to be always on
-PUSH_STRIDE, SCAN_STRIDE = 1 << 16, 1 << 19  # the most samples that go through a stage at a time
+PUSH_STRIDE, SCAN_STRIDE = 1 << 16, 1 << 20  # the most samples that go through a stage at a time
 IN_FLIGHT = 4  # strides, when each stage has a thread
 LAG_BLOCKS = 2  # segmentation waits for wide packets to end, so that they can be taken out of the spectrogram
 

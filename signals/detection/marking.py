@@ -1,7 +1,6 @@
 """Which cells of the spectrogram hold a signal."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +28,7 @@ from .simd import (
 )
 from .spectrogram import BLOCK_FRAMES, Grid
 
-CELL_FALSE_ALARM = 2e-5  # of each scale, in each cell
+DEVIATIONS = 4.10747965  # of a normal variable, for false alarms of 2 in 100,000 at each scale and in each cell
 SPLATTER = 0.4  # a cell masks what is under this / distance^2 of it: 6 dB above the spectrum of a hard edge
 NEAREST = 0.1  # and at most this share of it
 REACH = 4  # frames to each side that the widest scale takes in
@@ -37,13 +36,13 @@ MARGIN = REACH + 1  # frames that are held at each end of a block
 
 
 def _threshold(frames: int, bins: int) -> float:
-    """What the mean of so many cells of noise exceeds with CELL_FALSE_ALARM, by Wilson and Hilferty's formula.
+    """What the mean of so many cells of noise exceeds that seldom, by Wilson and Hilferty's formula.
 
     The powers of neighbouring bins under a Hann window have a correlation of 4/9, so fewer of them are independent.
     """
     independent = frames * bins**2 / (bins + 8 / 9 * (bins - 1))
     spread = 1 / (9 * independent)
-    return (1 - spread - NormalDist().inv_cdf(CELL_FALSE_ALARM) * spread**0.5) ** 3
+    return (1 - spread + DEVIATIONS * spread**0.5) ** 3
 
 
 FINE, _MEDIUM, _COARSE = _threshold(1, 1), 1.1 * _threshold(3, 3), 1.1 * _threshold(9, 9)

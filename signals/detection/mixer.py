@@ -14,8 +14,6 @@ TABLE = 128  # samples of the oscillator
 
 _even_pairs = shuffle(lane for lane in range(2 * LANES) if not lane & 2)
 _odd_pairs = shuffle(lane for lane in range(2 * LANES) if lane & 2)
-_reals = shuffle(lane & ~1 for lane in range(LANES))
-_imaginaries = shuffle(lane | 1 for lane in range(LANES))
 
 
 @kernel
@@ -35,15 +33,19 @@ def _folded(one: Vector, other: Vector) -> Vector:
 
 
 @kernel
+def _turned(samples: Vector, real: Vector, imaginary: Vector) -> Vector:
+    """Times a complex factor, whose imaginary part is given negated in the lanes of I."""
+    return samples * real + swapped(samples, samples) * imaginary
+
+
+@kernel
 def _mix(samples: Complex64Array, table: Complex64Array, turn: complex, leap: complex) -> None:
-    """Multiply by an oscillator, whose table is turned for each use. The samples fill whole tables."""
+    """Multiply by an oscillator: by its table, and by a turn for each use of that. The samples fill whole tables."""
     for start in range(0, len(samples), TABLE):
         real, imaginary = splat(turn.real), splat(complex(-turn.imag, turn.imag))
         for index in range(0, TABLE, PAIRS):
-            phases, values = load(table, index), load(samples, start + index)
-            phases = phases * real + swapped(phases, phases) * imaginary
-            crossed = swapped(values, values) * (_imaginaries(phases, phases) * (-1 + 1j))
-            store(samples, start + index, values * _reals(phases, phases) + crossed)
+            mixed = _turned(load(samples, start + index), load(table, index), load(table, TABLE + index))
+            store(samples, start + index, _turned(mixed, real, imaginary))
         turn *= leap
 
 
@@ -91,10 +93,11 @@ def convert(
     fill(paired.view(np.float32), 0.0)
     for index in range(len(taps)):
         paired[PAIRS + index] = complex(taps[index], taps[index])
-    table, sums = scratch(TABLE, np.complex64), scratch(GROUP * PAIRS, np.complex64)
+    table, sums = scratch(2 * TABLE, np.complex64), scratch(GROUP * PAIRS, np.complex64)
     leap, step = 1 + 0j, np.exp(-2j * np.pi * shift)
     for index in range(TABLE):
-        table[index], leap = leap, leap * step
+        table[index], table[TABLE + index] = complex(leap.real, leap.real), complex(-leap.imag, leap.imag)
+        leap *= step
 
     at_once = (TILE // (GROUP * divisor) + 1) * GROUP
     for first in range(0, len(output), at_once):

@@ -32,6 +32,7 @@ FAINT_PAUSE = 1.4  # times that, for a faint one
 EVIDENCE = 80.0  # what a box's cells must add up to, each counted by how far it is over twice the noise
 LEVEL_RANGE = 20.0  # what is this many times stronger or weaker is another transmitter on the same channel
 SKIRT = 12.0  # a box ends where its summed spectrum is this far under its top, and a run at a valley this deep
+LONGEST_PAUSE = 128  # frames, which is less only over 280 MS/s: a box must still be in memory when it has ended
 MAX_BOXES = 512
 FRAME, HELD, OPENED = range(3)  # the next frame to be looked at; the boxes that are held, and ever opened
 
@@ -73,7 +74,8 @@ class Segmenter(State):
         boxes = np.zeros(MAX_BOXES, BOX)
         boxes["slot"] = np.arange(MAX_BOXES)
         sums = aligned(MAX_BOXES * grid.bins)
-        return cls(grid.frames(PAUSE_S) + 1, patience, boxes, sums, np.zeros(3, np.int64), Marks.of(grid))
+        pause = min(grid.frames(PAUSE_S), LONGEST_PAUSE) + 1
+        return cls(pause, patience, boxes, sums, np.zeros(3, np.int64), Marks.of(grid))
 
     @property
     def frame(self) -> int:
@@ -190,15 +192,15 @@ def _merge(segmenter: Segmenter) -> None:
 def _run_end(smooth: Float32Array, found: Int64Array, begin: int) -> int:
     """Where the run of bins from found[begin] stops: at a gap, or at a deep valley between two peaks."""
     peak = valley = smooth[found[begin]]
-    bottom = begin
     for place in range(begin + 1, len(found)):
-        if found[place] > found[place - 1] + 2:
+        if found[np.uint64(place)] > found[np.uint64(place - 1)] + 2:
             return place
-        value = smooth[np.uint64(found[place])]
+        value = smooth[np.uint64(found[np.uint64(place)])]
         if min(value, peak) > np.float32(SKIRT / 2) * valley:
-            return bottom + 1
-        if value > peak or value < valley:
-            peak, valley, bottom = max(peak, value), value, place
+            while smooth[found[place - 1]] != valley:
+                place -= 1
+            return place
+        peak, valley = max(peak, value), value if value > peak else min(valley, value)
     return len(found)
 
 

@@ -143,6 +143,12 @@ def test_a_burst_measures_the_same_at_any_rate(rate_hz):
     assert np.abs(burst.body).mean() > 5 * np.abs(burst.samples[: burst.lead - 10]).mean()
 
 
+def test_a_rate_at_which_a_pause_would_outlast_the_memory():
+    samples = noise(1 << 21)
+    samples[1_200_000:1_900_000] += 0.05 * (tone(700_000, 0.1) + tone(700_000, 0.10003) / 3 + tone(700_000, 0.3) / 9)
+    assert detect(samples, 5e9)[0].start == pytest.approx(1_200_000, abs=30_000)
+
+
 def test_the_least_rate_changes_only_the_baseband():
     scene = Scene(10e6, 0.3)
     scene.add(fsk(scene, 0.2), 3e6, 15, 0.05)
