@@ -26,7 +26,7 @@ from .reference import learn_reference
 
 MIN_BURSTS = FOLDS
 STRAY = "unlike the rest of its emitter's"
-SESSION_WEIGHT = 0.55  # of the made-up sessions' changes, which are harsher than a usual one
+SESSION_WEIGHT = 0.3  # of the made-up sessions' changes, which are harsher than a usual one
 NOISE_WEIGHT = 0.5
 NOISE_LEVELS = 7
 FADE = 1.5  # times the usual noise, which a usual fade adds
