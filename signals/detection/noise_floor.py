@@ -38,6 +38,8 @@ MEMORY_BLOCKS = 24
 DEPTH = 1e-5  # a bin this far under the passband is empty, as in a resampled file: it holds only the window's leakage
 QUIET_SHARE = 0.4  # of a frame's bins, which give its level
 HOLD_S = 2.5  # a raised bin is kept out of the shape for this long, and then only if its signal is strong and varies
+PAUSE_WEIGHT = 16  # blocks of signal that one quiet block cancels, so that no run of bursts is taken for noise
+KEYED = 3.0  # the kurtosis of a bin over a block, 2 for noise, from which it holds pulses and is not learnt
 STRONGEST_SPUR = 1000  # over its bin's noise: a stronger carrier that comes on is a transmitter, and may yet send data
 LEARNT, USUAL, AWAY = range(3)  # the blocks learnt from; the usual level; the blocks for which it has been another
 
@@ -147,13 +149,14 @@ def _learn(floor: NoiseFloor, noise: Float32Array, sums: Float32Array, squares: 
     for index in range(0, len(shape), LANES):
         ratios = load(sums, index)
         usual = where_above(ratios, _LOW, where_above(_HIGH, ratios, 1, 0), 0)
+        usual = where_above(load(squares, index) * (BLOCK_FRAMES / KEYED), ratios * ratios, 0, usual)
         seen, count = seen + usual * ratios * load(noise, index) / load(shape, index), count + usual
         store(weights, index, usual)
     if not total(count):
         return
     scale = total(count) / total(seen)  # so that the bins which learn do not drift from those which are held
     for index in range(0, len(shape), LANES):
-        change = where_above(load(weights, index), 0, -2, where_above(load(sums, index), _LOW, 1, 4))
+        change = where_above(load(weights, index), 0, -PAUSE_WEIGHT, where_above(load(sums, index), _LOW, 1, 4))
         unusual = minimum(maximum(load(floor.unusual, index) + change, 0), 2 * floor.hold)
         store(floor.unusual, index, unusual)
         overdue = above(unusual, floor.hold) & above(1, load(weights, index))
@@ -161,8 +164,9 @@ def _learn(floor: NoiseFloor, noise: Float32Array, sums: Float32Array, squares: 
             held = index + lowest_bit(overdue)
             overdue &= overdue - 1
             steady = squares[held] * (BLOCK_FRAMES / 1.15) < np.float64(sums[held]) ** 2
+            keyed = squares[held] * (BLOCK_FRAMES / KEYED) > np.float64(sums[held]) ** 2
             spur = steady and peak_of(sums[max(held - 4, 0) : held + 5]) < STRONGEST_SPUR * BLOCK_FRAMES
-            weights[held] = spur or sums[held] < 10 * BLOCK_FRAMES
+            weights[held] = spur or (sums[held] < 10 * BLOCK_FRAMES and not keyed)
         old = load(shape, index)
         moved = old + step * (load(sums, index) * load(noise, index) * scale - old)
         store(shape, index, maximum(where_above(load(weights, index), 0, moved, old), floor.empty))

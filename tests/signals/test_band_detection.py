@@ -394,3 +394,10 @@ def test_six_real_transmitters_at_once_beside_fm():
     scene.add(fm(scene), 0, 30)
     found, left = scene.match(detect(scene.samples, 2.4e6))
     assert len(found) > 30 and found.count(None) <= 0.05 * len(found) and len(left) - 1 < 0.1 * len(found)
+
+
+def test_a_sensor_that_sends_with_hardly_a_pause_is_not_learnt_as_noise():
+    source, scene = transmissions(shared("data/sl109h/sensor-140"))[0], Scene(250e3, 18.4)
+    for turn in range(30):
+        scene.lay(source, 0.25 + 0.6 * turn, 0, 9)
+    assert all(scene.match(detect(scene.samples, 250e3))[0])
