@@ -20,7 +20,7 @@ const WITNESSES = {
   carrier: "Carrier frequency",
   measures: "Measured signal shape",
   network: "Learnt fingerprint",
-  keying: "Pulse timing",
+  keying: "Keying (timing and deviation)",
 };
 
 /** The threshold that a decision was held to, if its model is still running. */
