@@ -30,6 +30,9 @@ class Verdicts(NamedTuple):
     rival: IntArray  # the row of another emitter that fits about as well, or -1
     squares: FloatArray  # (bursts, 1 + blocks) to the nearest
 
+    def of(self, burst: int) -> "Verdicts":
+        return Verdicts._make(column[burst : burst + 1] for column in self)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Gallery:
@@ -65,6 +68,10 @@ class Gallery:
         return [self.merged_into.get(key, key) for key in self.ids]
 
     @cached_property
+    def rows(self) -> dict[str, int]:
+        return {key: row for row, key in enumerate(self.ids)}
+
+    @cached_property
     def centres(self) -> Centres:
         return centres_of(self.model, self.centroids, self.spreads, self.hops, self.scales)
 
@@ -77,7 +84,7 @@ class Gallery:
         return np.unique(self.emitter_ids, return_inverse=True)[1]
 
     @cached_property
-    def _breadths(self) -> FloatArray:
+    def breadths(self) -> FloatArray:
         return self.centres.breadths()
 
     def squares(self, readings: Readings) -> FloatArray:
@@ -114,7 +121,7 @@ class Gallery:
         The nearest is the likeliest of the emitters that the burst fits, or else the one that it misses by least.
         """
         index = np.arange(len(scores))
-        costs = np.where(scores <= self.threshold, scores + self._breadths, scores + 1e3)
+        costs = np.where(scores <= self.threshold, scores + self.breadths, scores + 1e3)
         nearest = costs.argmin(axis=1)
         least = np.where(scores[index, nearest] <= self.threshold, costs[index, nearest], -np.inf)
         costs[self._owners == self._owners[nearest, None]] = np.inf

@@ -23,7 +23,7 @@ SESSION_PPM = 2.5  # what a receiver and a crystal move against each other from 
 TEMPERATURE_PPM = 80.0  # what a resonator moves between a room and a freezer
 KEYING_TOLERANCE = 0.005  # the share by which timing and deviation move from day to day
 COVERAGE = 2.0  # a carrier's spread, in standard deviations of what it has been seen to do
-FOREIGN_SCATTER = 0.1  # the variance of a stranger, as a share of its squared distance from the known
+FOREIGN_SCATTER = 0.04  # the variance of a stranger, as a share of its squared distance from the known
 MAX_SCALE = 16.0  # of an emitter's own variance in a block, against the usual
 
 
@@ -112,6 +112,11 @@ class Model:
             out += np.vecdot(weighted[:, part], readings.points[:, part])[:, None]
             out /= centres.scales[:, block - 1]
         return np.maximum(squares, 0, out=squares)
+
+    def paired_squares(self, readings: Readings, centres: Centres) -> FloatArray:
+        """From each burst to a centre of its own. Shape: (1 + blocks, bursts)."""
+        carriers = centres.offsets(readings.carriers) ** 2 / (centres.spreads**2 + readings.carrier_variances)
+        return np.vstack([carriers, (self.shape_squares(readings, centres.points) / centres.scales).T])
 
     def shape_squares(self, readings: Readings, points: FloatArray) -> FloatArray:
         """From each burst to a point of its own, at the usual scale. Shape: (bursts, blocks)."""

@@ -8,12 +8,14 @@ import numpy as np
 
 from ...signals.arrays import FloatArray
 from ..scoring.gallery import Gallery
-from ..scoring.model import COVERAGE, KEYING_TOLERANCE, TEMPERATURE_PPM, Centres, Model, score_of
+from ..scoring.model import COVERAGE, KEYING_TOLERANCE, TAIL, TEMPERATURE_PPM, Centres, Model, Readings, score_of
 from .tracks import UNTIMED_BURSTS, Track, TrackTable
 
 FALSE_ALERT = 1e-4  # the chance that a transmitter's own outliers gather as a track has
 TEMPERATURE_SHARE = 0.1  # of the variance between transmitters, by which a freezer changes the shape of one
 TEMPERATURE_TIMING = 0.1  # the share by which it changes pulses that an RC circuit times
+CLOSEST = 24
+WORSE_DAY = 2.0  # times the outliers of training, which a known emitter may have on another day
 SAME = 0.5  # of the threshold: a track whose centre is nearer than this to another's is a part of it
 
 
@@ -33,10 +35,19 @@ class Appraisal(NamedTuple):
 
 def shape_scores(model: Model, squares: FloatArray, centres: Centres, carrier: FloatArray) -> FloatArray:
     """With as much allowed for temperature as the carrier or the timing has moved, and infinite past what it can do."""
-    heat = np.maximum(np.abs(centres.offsets(carrier)) - centres.spreads, 0) / (TEMPERATURE_PPM * model.ppm)
+    heat = np.maximum(np.abs(centres.offsets(carrier)) - TAIL * centres.spreads, 0) / (TEMPERATURE_PPM * model.ppm)
     if "keying" in model.block_names:
         heat = np.maximum(heat, np.sqrt(2 * squares[-1]) * KEYING_TOLERANCE / TEMPERATURE_TIMING)
     return np.where(heat <= 1, score_of(squares[1:] / (1 + TEMPERATURE_SHARE * model.between[:, None] * heat)), inf)
+
+
+def closest(model: Model, reading: Readings, centres: Centres) -> list[int]:
+    """Those that a track is nearest to as it is, and those that it is nearest to at another temperature."""
+    if len(centres.carriers) <= 2 * CLOSEST:
+        return list(range(len(centres.carriers)))
+    squares = model.squares(reading, centres._replace(spreads=model.spread_of(centres.spreads / COVERAGE)))[:, 0]
+    scores = (score_of(squares), shape_scores(model, squares, centres, reading.carriers))
+    return np.unique([np.argpartition(each, CLOSEST)[:CLOSEST] for each in scores]).tolist()
 
 
 def surprise(bursts: int, expected: float) -> float:
@@ -47,31 +58,27 @@ def surprise(bursts: int, expected: float) -> float:
 def appraise(
     track: Track, table: TrackTable, gallery: Gallery, rivals: list[Rival], heard: Collection[str], now_s: float
 ) -> Appraisal:
-    """`rivals` has each established track. `heard` holds the emitters that were heard before the tracker began."""
-    model, threshold = gallery.model, gallery.threshold
-    reading, others = model.read(table.centroids[track.row, None]), [rival.track for rival in rivals if rival.track]
-    sending = np.array([other.sends_beside(track) for other in others], bool)
-    centres = table.centres().take([other.row for other in others])
+    """`heard` holds the emitters that were heard before the tracker began."""
+    if not rivals:
+        return Appraisal("stranger")
+    model, threshold, reading = gallery.model, gallery.threshold, gallery.model.read(table.centroids[track.row, None])
+    tracks = [rival.track for rival in rivals if rival.track]
+    live = np.array([other.sends_beside(track) for other in tracks], bool)
     # A transmitter that this receiver hears now is known to be where its track is. Any other may be elsewhere.
-    placed = sending & [other.source == track.source for other in others] if others else sending
-    centres = centres._replace(spreads=np.where(placed, centres.spreads, model.spread_of(centres.spreads / COVERAGE)))
-    followed = {rival.row: rival for rival in rivals if rival.row >= 0}
-    free = np.delete(
-        np.arange(len(gallery.ids)), [r.row for r, on in zip(rivals, sending, strict=True) if on and r.row >= 0]
+    centres, placed = (
+        table.centres([t.row for t in tracks]),
+        live & np.array([t.source == track.source for t in tracks], bool),
     )
-    everyone = [centres, gallery.centres.take(free), gallery.as_enrolled.centres.take(free)]
-    centres = centres._make(map(np.concatenate, zip(*everyone, strict=True)))
-    if not len(centres.carriers):
-        return Appraisal("stranger" if len(track.turns) > 1 else "unclear")
-
-    def rival_at(index: int) -> Rival:
-        row = -1 if index < len(rivals) else int(free[(index - len(rivals)) % len(free)])
-        return rivals[index] if row < 0 else followed.get(row, Rival(row, None))
+    centres = centres._replace(spreads=np.where(placed, centres.spreads, model.spread_of(centres.spreads / COVERAGE)))
+    free = [rival for rival in rivals if rival.row >= 0 and not (rival.track and rival.track.sends_beside(track))]
+    templates = (each.centres.take([rival.row for rival in free]) for each in (gallery, gallery.as_enrolled))
+    centres = Centres._make(map(np.concatenate, zip(centres, *templates, strict=True)))
+    rivals = [*(rival for rival in rivals if rival.track), *free, *free]  # one for each of the centres
 
     squares = model.squares(reading, centres)[:, 0]
-    scores, sending = score_of(squares), np.append(sending, np.zeros(2 * len(free), bool))
+    scores, sending = score_of(squares), np.append(live, np.zeros(2 * len(free), bool))
     nearest = int(scores.argmin())
-    rival, share = rival_at(nearest), float(scores[nearest]) / threshold
+    rival, share = rivals[nearest], float(scores[nearest]) / threshold
     if sending[nearest] and share <= SAME:
         return Appraisal("part", rival)
     if not sending[nearest] and share <= 1:
@@ -83,7 +90,7 @@ def appraise(
         traffic += len(turns) * (now - track.turns[0] + 1) / (now - turns[0] + 1)
     # Real outliers thin out more slowly than the Weibull tail, as a power of the distance: exponentially in the score.
     outliers = exp(-((threshold / gallery.weibull_scale) ** gallery.weibull_shape) * min(share, 100))
-    if surprise(len(track.turns) - 1, traffic * outliers) < -log(FALSE_ALERT):
+    if surprise(len(track.turns) - 1, WORSE_DAY * traffic * outliers) < -log(FALSE_ALERT):
         return Appraisal("unclear", rival)
 
     shapes = np.where(sending, inf, shape_scores(model, squares, centres, reading.carriers))
@@ -92,7 +99,7 @@ def appraise(
     shapes[grouped] = np.maximum(shapes[grouped], score_of(squares[1:, grouped]))
     waiting = None
     for index in np.flatnonzero(shapes <= threshold)[np.argsort(shapes[shapes <= threshold])].tolist():
-        row, other = candidate = rival_at(index)
+        row, other = candidate = rivals[index]
         if other and other.group and other.group.state == "dismissed":
             continue  # which silences that transmitter alone
         if other.gave_way_to(track, now_s) if other else track.bursts >= UNTIMED_BURSTS:

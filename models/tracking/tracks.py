@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, field
+from math import expm1
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..scoring.model import CARRIER, COVERAGE, MAX_SCALE, TAIL, Centres, Model, 
 from .group import KEPT_FEATURES, Group
 
 MEMORY = 32  # bursts that a track's shape, its scatter and its rate are taken over
+SETTLED = 8  # bursts, from which a track hardly moves with the next
 SILENT_PAUSES = 2.5  # times its longest recent pause, after which a transmitter would usually have been heard
 UNTIMED_BURSTS = 5  # of a new track, after which one whose pauses are not known counts as silent
 
@@ -27,8 +29,9 @@ class Track:
     background: bool = False  # it began during the baseline
     weak: bool = False  # too faint to be known
     withdrawn: bool = False  # it was a known emitter, heard through a receiver that had moved
+    contested_until: int = 0  # the count of its bursts up to which another track may claim them
     template: str | None = None  # the id of the known emitter's template that it follows
-    first_carrier: float = 0.0  # where it was when it became that emitter's
+    first_miss: float = 0.0  # its carrier's score when it became that emitter's; what it has moved since is drift
     group: Group | None = None
     features: deque[Float32Array] = field(default_factory=lambda: deque(maxlen=KEPT_FEATURES))
     claims: deque[str | None] = field(default_factory=lambda: deque(maxlen=2))  # the ids in its latest bursts
@@ -81,10 +84,17 @@ class TrackTable:
         rows, (points, scales, end, *_) = self._rows[: len(self.tracks)], self._edges
         return Centres(rows[:, CARRIER], rows[:, -3], rows[:, -2], rows[:, points:scales], rows[:, scales:end])
 
-    def centres(self) -> Centres:
+    def centres(self, rows: slice | IntArray | list[int] = slice(None)) -> Centres:
         """With the uncertainty of a mean of few bursts in their scales."""
+        columns = self._columns().take(rows)
+        return columns._replace(scales=columns.scales * (1 + 1 / self.counts[rows, None]))
+
+    def within_reach(self, readings: Readings, score: float) -> IntArray:
+        """The rows whose carriers alone do not take every one of these bursts past that score."""
         columns = self._columns()
-        return columns._replace(scales=columns.scales * (1 + 1 / self.counts[:, None]))
+        variances = columns.spreads**2 + readings.carrier_variances[:, None]
+        near = columns.offsets(readings.carriers[:, None]) ** 2 <= TAIL * expm1(score / TAIL) * variances
+        return np.flatnonzero(near.any(axis=0))
 
     def add(self, centroid: FloatArray, scales: FloatArray, spread: float, hop: float = 0.0, count: int = 1) -> Track:
         if len(self.tracks) == len(self._rows):

@@ -16,7 +16,8 @@ from ...models.tracking.air import Air
 from ...models.tracking.descriptions import ALERTING_BURSTS, most_alike
 from ...models.tracking.group import KEPT_FEATURES, MAX_ESTABLISHED, MAX_PENDING, Group, State
 from ...models.tracking.receptions import Reception
-from ...models.tracking.tracker import SETTLED, Tracker
+from ...models.tracking.tracker import Tracker
+from ...models.tracking.tracks import SETTLED
 from ...signals.detection.burst import Burst
 from ..pipeline import Pipeline
 from ..runtime.errors import ConflictError, NotFoundError

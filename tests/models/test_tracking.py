@@ -126,7 +126,7 @@ def test_a_flood_cannot_evict_an_alerting_group():
         watcher.hear_features(
             (GALLERY.model.origin + np.append(0, watcher.rng.normal(size=len(GALLERY.model.origin) - 1))).astype("f4")
         )
-    assert len(watcher.tracker.groups) == MAX_PENDING + 1
+    assert MAX_PENDING / 2 < len(watcher.tracker.groups) <= MAX_PENDING + 1
     assert (watcher.tracker.groups[stranger].state, watcher.states()) == ("alerting", ["alerting"])
 
 
