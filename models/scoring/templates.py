@@ -50,7 +50,7 @@ def fit_template(model: Model, features: Float32Array, most: FloatArray) -> Temp
     squares = model.shape_squares(readings, model.project(centre))
     seen = np.mean(np.minimum(squares, TAIL * np.median(squares, axis=0)), axis=0) * count / max(count - 1, 1)
     deviation = np.sqrt((count * deviation_of(offsets) ** 2 + model.jitter**2) / count)
-    scales = seen.clip(np.maximum(most / TAIL, 1), np.maximum(most, MAX_SCALE)) * (1 + 1 / count)
+    scales = seen.clip(np.maximum(most / 2, 1), np.maximum(most, MAX_SCALE)) * (1 + 1 / count)
     return Template(centre, centre, count, scales, float(model.spread_of(deviation)), hop)
 
 

@@ -76,7 +76,10 @@ def appraise(
     rivals = [*(rival for rival in rivals if rival.track), *free, *free]  # one for each of the centres
 
     squares = model.squares(reading, centres)[:, 0]
-    scores, sending = score_of(squares), np.append(live, np.zeros(2 * len(free), bool))
+    sending, grouped = np.append(live, np.zeros(2 * len(free), bool)), np.array([rival.row < 0 for rival in rivals])
+    # A second way of sending is likelier than a second stranger on the very carrier of the first.
+    squares[1:, sending & grouped & (squares[0] < 1)] /= TAIL
+    scores = score_of(squares)
     nearest = int(scores.argmin())
     rival, share = rivals[nearest], float(scores[nearest]) / threshold
     if sending[nearest] and share <= SAME:
@@ -95,7 +98,6 @@ def appraise(
 
     shapes = np.where(sending, inf, shape_scores(model, squares, centres, reading.carriers))
     # Nobody confirms that a group has changed, so its shape must fit as it is.
-    grouped = [index for index, rival in enumerate(rivals) if rival.row < 0]
     shapes[grouped] = np.maximum(shapes[grouped], score_of(squares[1:, grouped]))
     waiting = None
     for index in np.flatnonzero(shapes <= threshold)[np.argsort(shapes[shapes <= threshold])].tolist():
