@@ -5,7 +5,7 @@ import contextlib
 import hashlib
 import io
 import logging
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from ..models.decisions import Decision, LiveDecision
 from ..models.modulation_results import Modulation
 from ..models.sorter import Sorter
 from ..models.tracking.air import Air
+from ..models.tracking.emitters import Emitter
 from ..models.tracking.group import Group
 from ..models.tracking.receptions import receptions_of
 from ..signals.detection.burst import Burst
@@ -32,7 +33,7 @@ from .outputs.connections import open_outputs
 from .outputs.events import Events
 from .outputs.metrics import Metrics
 from .pipeline import Pipeline
-from .runtime.errors import NotFoundError, StoreError
+from .runtime.errors import ConflictError, NotFoundError, StoreError
 from .runtime.server import Job
 from .settings import Settings
 from .state.activity import Activities
@@ -42,6 +43,8 @@ from .state.corrections import Corrected, Corrections
 from .state.enrolment import Enrolment
 from .state.groups import Groups
 from .state.history import History
+from .state.keeper import Keeper
+from .state.retraining import Retraining
 from .state.summaries import Summary, edit_summary, emitter_summaries, group_summary
 from .store.database import Store
 from .store.timeline import Timeline
@@ -77,7 +80,9 @@ class Service:
         air = Air(int(store.state.number("next_group", 1)), self._ids.claims, self._activities.ever_heard())
         self._groups = Groups(store, air)
         self._baseline = Baseline(store, settings, self._enrolment, self._groups, self._activities)
-        parts = self._enrolment, self._groups, self._activities, self._ids, self._baseline, air
+        self._keeper = Keeper(store, self._enrolment)
+        self._retraining = Retraining(self._enrolment, self._groups, self._keeper, self.swap)
+        parts = self._enrolment, self._groups, self._activities, self._ids, self._baseline, air, self._keeper
         self._history = History(store, *parts, self.metrics, self._events)
         self._corrections = Corrections(store, self._enrolment, self._groups)
         self._file_digests: dict[str, bytes] = {}
@@ -111,12 +116,14 @@ class Service:
         return [
             self._upkeep(),
             describing,
+            self._retraining.run(),
             *(part.run() for part in (self._analyser, self._hub, *self._sources, *self._outputs) if part),
         ]
 
     async def stop(self) -> None:
         await asyncio.gather(*(pipeline.stop() for pipeline in (self.pipeline, *self._retiring.values())))
         await asyncio.get_running_loop().shutdown_default_executor()  # a checkpoint may be under way
+        self._keep_bursts()
         self._history.save()
         self._store.close()
 
@@ -124,10 +131,15 @@ class Service:
     def ready(self) -> bool:
         return self.pipeline.ready
 
-    async def swap(self, bundle: Bundle, name: str | None = None) -> None:
-        """The old model answers until the new one has passed its self-test and taken over the enrolments."""
+    async def swap(self, bundle: Bundle, name: str | None = None, only_for: Bundle | None = None) -> None:
+        """The old model answers until the new one has passed its self-test and taken over the enrolments.
+
+        With `only_for`, that must still be the bundle that runs.
+        """
         async with self._editing:
             old, name = self.pipeline, self._bundle_name(name)
+            if only_for and old.bundles[name] is not only_for:
+                raise ConflictError("another bundle was swapped in meanwhile")
             if (self._sources or self._hub) and _tuning(bundle) != _tuning(old.bundles[name]):
                 raise InputError("the bundle is for another rate, frequency or protocol; restart the service to use it")
             keep = partial(self._store.state.save_upload, self._file_digests[name], bundle.to_bytes())
@@ -230,6 +242,36 @@ class Service:
             emitter["claimed_ids"] = claimed.get(emitter["id"], [])
         return {**lists, "enrolled_ids": self._ids.enrolled(), "mismatched_ids": self._ids.mismatched()}
 
+    def examples(self, name: str) -> tuple[Emitter, list[Burst]]:
+        """With those of all that were merged into it, oldest first."""
+        self._keep_bursts()
+        return (emitter := self._enrolment.find(name)), self._keeper.of_emitter(emitter.id)
+
+    def latest_example(self, name: str) -> tuple[Emitter, list[Burst], int]:
+        """One or none, and how many there are."""
+        self._keep_bursts()
+        emitter = self._enrolment.find(name)
+        return emitter, self._keeper.of_emitter(emitter.id, most=1), self._keeper.count(emitter.id)
+
+    def all_examples(self) -> Iterator[tuple[str, list[Burst]]]:
+        """By the name of each emitter that has any. They are read as they are asked for."""
+        self._keep_bursts()
+        emitters = [each for each in self._enrolment.listed() if not each.removed and self._keeper.count(each.id)]
+        if not emitters:
+            raise NotFoundError("no emitter's bursts are kept yet")
+        return ((each.name, bursts) for each in emitters if (bursts := self._keeper.of_emitter(each.id)))
+
+    def _keep_bursts(self) -> None:
+        if self._keeper.waiting:
+            self._history.save(partial(self._keeper.save, self.pipeline.galleries))
+
+    def retrain(self, name: str | None, epochs: int | None) -> None:
+        self._keep_bursts()
+        self._retraining.begin(self.pipeline, self._bundle_name(name), epochs)
+
+    def retraining(self) -> Summary:
+        return self._retraining.status
+
     def dismiss_mismatch(self, claimed_id: str) -> None:
         self._ids.dismiss(claimed_id)
         self._history.save()
@@ -237,6 +279,7 @@ class Service:
     @contextlib.asynccontextmanager
     async def _correcting(self) -> AsyncIterator[Corrections]:
         async with self._editing:
+            self._keep_bursts()
             yield self._corrections
             self._groups.review(self.pipeline.galleries)
 
@@ -251,6 +294,7 @@ class Service:
 
     async def merge(self, name: str, into: str) -> Corrected:
         async with self._editing:
+            self._keep_bursts()
             return self._corrections.merge(self.pipeline, self._enrolment.find(name), self._enrolment.find(into))
 
     async def rename(self, name: str, new_name: str) -> Corrected:
@@ -305,6 +349,7 @@ class Service:
         while True:
             await asyncio.sleep(UPKEEP_S)
             try:
+                self._keep_bursts()
                 self._history.save(partial(self._store.decisions.prune, self._settings.keep_decisions))
                 await asyncio.to_thread(self._store.checkpoint)
                 if self._baseline.due(self.sources()):

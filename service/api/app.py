@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ..runtime.server import run
 from ..service import Service
 from ..settings import Settings
-from . import classify, history, problems, schemas, state, unknowns
+from . import classify, history, learning, problems, schemas, state, unknowns
 from .access import Access
 from .quick_classify import QuickClassify
 
@@ -68,7 +68,8 @@ class _Api(FastAPI):
 
 def create_app(service: Service, token: str | None) -> ASGIApp:
     app = _Api(title="emitterwatch", version=version("emitterwatch"), responses=schemas.PROBLEMS, redoc_url=None)
-    for routes in (classify.routes, state.health_routes, history.routes, state.model_routes, unknowns.routes):
+    parts = classify.routes, state.health_routes, history.routes, state.model_routes, unknowns.routes, learning.routes
+    for routes in parts:
         app.include_router(routes(service))
 
     for file in PAGE.iterdir():

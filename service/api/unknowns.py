@@ -3,18 +3,15 @@
 from math import isnan
 from typing import Annotated
 
-import numpy as np
 from fastapi import APIRouter, Path, Response
 from msgspec.structs import replace
 
-from ...signals.arrays import decibels, power
 from ...signals.formats.sigmf_writer import sigmf_archive
 from ..runtime.errors import NotFoundError
 from ..service import Service
+from .preview import preview
 from .schemas import GroupName, Json, Named
 from .state import BINARY, download
-
-PREVIEW_POINTS = 256
 
 Id = Annotated[int, Path(ge=0, lt=2**63)]
 
@@ -31,14 +28,7 @@ def routes(service: Service) -> APIRouter:
     async def unknown(group_id: Id) -> Json:
         """One group, with the envelope and the spectrum of its latest example."""
         summary, examples = service.group(group_id)
-        samples = np.pad(examples[-1].samples if examples else np.zeros(0, np.complex64), (0, PREVIEW_POINTS))
-        whole = samples[: len(samples) // PREVIEW_POINTS * PREVIEW_POINTS]
-        envelope = np.abs(whole[: max(PREVIEW_POINTS, len(whole) - PREVIEW_POINTS)]).reshape(PREVIEW_POINTS, -1)
-        spectra = power(np.fft.fft(whole.reshape(-1, PREVIEW_POINTS) * np.hanning(PREVIEW_POINTS)))
-        spectrum = np.fft.fftshift(spectra.mean(axis=0))
-        spectrum_db = decibels(spectrum / (spectrum.max() + 1e-30)).round(1).tolist()
-        waveform = envelope.max(axis=1).tolist()
-        return Json({**summary, "examples": len(examples), "waveform": waveform, "spectrum_db": spectrum_db})
+        return Json({**summary, **preview(examples, len(examples))})
 
     @router.get("/unknowns/{group_id}/examples", response_class=Response, responses={200: BINARY})
     async def examples(group_id: Id) -> Response:

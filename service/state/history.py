@@ -25,6 +25,7 @@ from .baseline import Baseline
 from .claimed_ids import ClaimedIds
 from .enrolment import Enrolment
 from .groups import Groups
+from .keeper import Keeper
 
 SHIFT_S = 600.0  # a receiver counts as shifted for this long after its error has been found
 
@@ -47,11 +48,13 @@ class History:
         ids: ClaimedIds,
         baseline: Baseline,
         air: Air,
+        keeper: Keeper,
         metrics: Metrics,
         events: Events,
     ) -> None:
         self._store, self._enrolment, self._groups, self._activities = store, enrolment, groups, activities
         self._ids, self._air, self._metrics, self._events = ids, air, metrics, events
+        self._keeper = keeper
         self._next_id = store.decisions.last_id() + 1
         self._shifts, self._shifted_at, self._baseline = 0, -SHIFT_S, baseline
         self.store_failing = False
@@ -148,6 +151,7 @@ class History:
                 reception.background = in_baseline and self._baseline.covers(decision)
                 tracked.append(reception)
         self._groups.track(pipeline.galleries, tracked)
+        self._keeper.offer(tracked)
         for reception in tracked:
             if (decision := reception.decision).emitter_id and not reception.copy_of:
                 self._activities.note(decision.emitter_id, reception.seen, uptime)

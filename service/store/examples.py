@@ -1,11 +1,12 @@
-"""Example bursts of groups and of enrolled emitters, each with its band."""
+"""Example bursts of groups and of emitters, each with its band."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...signals.detection.burst import Burst
 from ...signals.tuner import Band
+from ..runtime.encoding import decoder, encode
 from .connection import Connection
 
 MAX_BYTES = 1 << 30  # beyond this, groups make room for one another
@@ -21,6 +22,7 @@ _MEASURED: dict[str, Any] = {
 }
 _BEST_STOCKED = """SELECT owner, count(*) FROM examples WHERE owner BETWEEN 'group:' AND 'group;'
     GROUP BY owner ORDER BY count(*) DESC LIMIT 1"""
+_BURST = decoder(Burst)
 
 
 def of_group(group_id: int) -> str:
@@ -31,9 +33,47 @@ def of_emitter(emitter_id: str) -> str:
     return f"emitter:{emitter_id}"
 
 
-class ExampleTable:
+class Entry(NamedTuple):
+    """A live example without its samples."""
+
+    time: float
+    carrier_hz: float
+    snr_db: float
+    size: int  # bytes
+    id: int = 0
+
+
+class LiveExampleTable:
+    """Known emitters' bursts from live sources."""
+
     def __init__(self, db: Connection) -> None:
         self._db = db
+
+    def sizes(self) -> dict[str, int]:
+        """Bytes, by emitter."""
+        return dict(self._db.rows("SELECT emitter, sum(size) FROM live_examples GROUP BY emitter"))
+
+    def entries(self, emitter_id: str) -> list[Entry]:
+        """Oldest first."""
+        query = "SELECT time, carrier_hz, snr_db, size, id FROM live_examples WHERE emitter = ? ORDER BY time, id"
+        return list(map(Entry._make, self._db.rows(query, emitter_id)))
+
+    def burst(self, entry: Entry) -> Burst:
+        return _BURST.decode(self._db.one("SELECT burst FROM live_examples WHERE id = ?", entry.id))
+
+    def add(self, emitter_id: str, entry: Entry, burst: Burst) -> None:
+        row = (emitter_id, entry.time, entry.carrier_hz, entry.snr_db, entry.size, encode(burst))
+        self._db.rows("INSERT INTO live_examples VALUES (NULL, ?, ?, ?, ?, ?, ?)", *row)
+
+    def delete(self, entry: Entry) -> None:
+        self._db.rows("DELETE FROM live_examples WHERE id = ?", entry.id)
+
+
+class ExampleTable:
+    """The bursts of groups, and those that emitters were enrolled from."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db, self.live = db, LiveExampleTable(db)
         self._bytes: float = db.one("SELECT total(length(samples)) FROM examples")
 
     def count(self, owner: str) -> int:

@@ -14,6 +14,11 @@ CREATE TABLE deliveries (
     UNIQUE (output, key)
 );
 CREATE TABLE announced (emitter TEXT PRIMARY KEY, reading BLOB NOT NULL);
+CREATE TABLE live_examples (
+    id INTEGER PRIMARY KEY, emitter TEXT NOT NULL, -- the id of the template that it fitted
+    time REAL NOT NULL, carrier_hz REAL NOT NULL, snr_db REAL NOT NULL, size INTEGER NOT NULL, burst BLOB NOT NULL
+);
+CREATE INDEX by_template ON live_examples (emitter, time, carrier_hz, snr_db, size);
 """
 TABLES = f"""{EMITTER_TABLES}
 CREATE TABLE settings (key TEXT PRIMARY KEY, value BLOB NOT NULL);

@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 
 import pytest
-from helpers import sensors
+from helpers import sensors, until
 from playwright.sync_api import expect
 
 from emitterwatch.signals.simulator.aircraft import aircraft_samples
@@ -243,27 +243,21 @@ def test_the_baseline_shows_its_progress_and_can_be_ended(station, visit):
     assert ended == [True]
 
 
-def test_retraining_is_started_and_reported(station, visit):
-    status = {"state": "idle", "message": ""}
-
-    def retrain(route):
-        if route.request.method == "POST":
-            status.update(state="running")
-        route.fulfill(json=status)
-
-    operator = visit(station.url)
-    operator.page.route("**/retrain", retrain)
-    operator.follow("Emitters")
+def test_retraining_is_started_and_reported(serve, visit):
+    service = serve()
+    operator = visit(f"{service.url}/#/emitters")
+    operator.press("Retrain")
+    expect(operator.page.locator(".outcome")).to_contain_text("No emitter has 8 kept bursts yet")
+    service.classify(sensors([0, 1, 2, 3] * 12), source="roof")
     operator.press("Retrain")
     expect(operator.panel("Model").get_by_role("status")).to_contain_text("retraining")
-    status.update(state="kept", message="the new model was no better")
-    expect(operator.panel("Model").get_by_role("status")).to_have_text("old model kept The new model was no better.")
+    until(lambda: service.workers("retraining"))[0].kill()
+    expect(operator.panel("Model").get_by_role("status")).to_contain_text("retraining failed A process ended early")
 
 
 def test_an_emitter_shows_its_example_bursts(station, visit):
-    preview = station.get(f"/unknowns/{station.strangers[0]}")
+    preview = station.get("/emitters/emitter-00/preview")
     operator = visit(f"{station.url}/#/emitters")
-    operator.page.route("**/emitters/*/preview", lambda route: route.fulfill(json=preview))
     operator.follow("emitter-00")
     expect(operator.panel("Example bursts")).to_contain_text(f"The latest of {preview['examples']} kept bursts.")
     expect(operator.panel("Example bursts").locator(".area")).to_have_count(2)
