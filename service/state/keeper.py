@@ -59,7 +59,8 @@ class Keeper:
             if len(entries) >= KEPT or new.size > free:
                 full.add(key)
                 compared += 1
-                old = entries and compared <= MAX_COMPARED and new.size <= self._allowance and replaced_by(new, entries)
+                allowed = compared <= MAX_COMPARED and new.size <= self._allowance
+                old = replaced_by(new, entries) if entries and allowed else None
                 if not old or new.size > free + old.size:
                     continue
                 self._live.delete(old)

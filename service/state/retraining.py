@@ -49,7 +49,8 @@ class Retraining:
             raise ConflictError("retraining is already running")
         edited = pipeline.current_bundle(name)
         kinds = [kind for kind in edited.kinds if kind.gallery.ids] or edited.kinds[:1]
-        if all(obstacles := list(map(self._obstacle, kinds))):
+        obstacles = list(map(self._obstacle, kinds))
+        if all(obstacles):
             raise ConflictError("; ".join(dict.fromkeys(obstacles)))
         self.status = {"state": "running", "message": "", "name": name, "kinds": []}
         self._requests.put_nowait((name, pipeline.bundles[name], edited, epochs))
