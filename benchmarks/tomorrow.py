@@ -1,6 +1,6 @@
 """Real devices on another occasion: other sessions, freezers, a shifted receiver, and strangers of a known model.
 
-python benchmarks/tomorrow.py [sessions freezer drift oil later]
+python benchmarks/tomorrow.py [sessions freezer drift oil later ids]
 
 All but `sessions` lay real captures on one simulated noise floor, and play them to a real service.
 """
@@ -9,18 +9,19 @@ import json
 import sys
 import tempfile
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 from tasks import DATA
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from helpers import run
-from traffic import interleaved, play, sent_by, write
+from traffic import carrying, interleaved, play, sent_by, write
 
 from emitterwatch.training.metrics import wilson
 
 NAME = "433.92M_250k.cs16"
+CHANNELS = {134: 2, 140: 1, 188: 3}
 STEADY = ("esperanza", "rubicson", "schrader-tpms", "oil-1", "oil-2", "oil-3", "efergy-e2", "current-cost", "wh1080")
 
 
@@ -127,8 +128,37 @@ def later(folder):
         print(f"  live, {ppm} ppm off: {right} of {len(traffic)} known; groups {alerts}", flush=True)
 
 
+def ids(folder):
+    """After five rounds of genuine traffic, a sensor takes a new id, or a stranger of the same model takes its id."""
+    known = {number: device(f"sensor-{number}") for number in (134, 140, 188)}
+    bundle = trained(folder, [traffic[:8] for traffic in known.values()])
+    later = {number: (traffic[8:] * 4)[:11] for number, traffic in known.items()}
+    genuine = interleaved(*(traffic[:5] for traffic in later.values()))
+
+    def heard_after(name, *runs):
+        return play(folder / name, genuine + interleaved(*runs), "--model", bundle, "--ids", "rtl_433")
+
+    for victim in known:
+        name, others = f"sensor-{victim}", [later[number][5:] for number in known if number != victim]
+        heard = heard_after(f"{victim}", carrying(later[victim][5:], 77, folder), *others)
+        claimed = next(each["claimed_ids"] for each in heard.emitters["emitters"] if each["name"] == name)
+        named = [decision["emitter"] == name for decision in heard.decisions[name][5:]]
+        print(f" {name} with a new id: named {named}; ids {claimed}; mismatches {heard.emitters['mismatched_ids']}")
+        for stranger, stays in product(("sensor-197", "sensor-201"), (True, False)):
+            forged = carrying(device(stranger)[:6], victim, folder / stranger, CHANNELS[victim])
+            heard = heard_after(f"{victim}{stranger}{stays}", forged, *others, *[later[victim][5:]] * stays)
+            flags = [decision["mismatch"] for decision in heard.decisions[stranger]]
+            outcome = f"flagged at burst {flags.index(True) + 1}" if any(flags) else "not flagged"
+            wrong = sum(decision["mismatch"] for number in known for decision in heard.decisions[f"sensor-{number}"])
+            print(f"  {stranger} with its id, {'beside' if stays else 'in place of'} it: {outcome},", end=" ")
+            print(
+                f"named as it {heard.share(stranger, name):.0%}, {heard.states(stranger)}; {wrong} genuine flagged",
+                flush=True,
+            )
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("sessions", "freezer", "drift", "oil", "later"):
+    for part in sys.argv[1:] or ("sessions", "freezer", "drift", "oil", "later", "ids"):
         print(part, flush=True)
         with tempfile.TemporaryDirectory() as scratch:
             globals()[part](Path(scratch))

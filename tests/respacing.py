@@ -14,8 +14,8 @@ BITS = 38
 ONE_S, BETWEEN_S = 0.003, 0.006  # a longer gap is a 1; and a still longer one lies between two messages
 
 
-def with_id(samples, new_id):
-    """Every whole message of the capture gets the id, and the checksum that goes with it."""
+def with_id(samples, new_id, channel=None):
+    """Every whole message of the capture gets the id, the channel if one is given, and the checksum that goes with it."""
     rises, falls = _pulses(samples)
     gaps = rises[1:] - falls[:-1]
     breaks = np.flatnonzero(gaps > BETWEEN_S * RATE)
@@ -27,7 +27,7 @@ def with_id(samples, new_id):
     step = round(np.median(gaps[used][bits[used]]) - np.median(gaps[used][~bits[used]]))
     pieces, done = [], 0
     for row in rows:
-        for index in row[bits[row] != _message(bits[row], new_id)]:
+        for index in row[bits[row] != _message(bits[row], new_id, channel)]:
             middle = (falls[index] + rises[index + 1]) // 2
             if bits[index]:
                 pieces.append(samples[done : middle - step // 2])
@@ -47,8 +47,8 @@ def _pulses(samples):
     return rises[falls - rises > 60], falls[falls - rises > 60]
 
 
-def _message(bits, new_id):
-    body = np.concatenate([bits[4:-8], _binary(new_id, 8)])
+def _message(bits, new_id, channel):
+    body = np.concatenate([_binary(channel % 3, 2) if channel else bits[4:6], bits[6:-8], _binary(new_id, 8)])
     checksum = (np.pad(body, (2, 0)).reshape(-1, 4) @ [8, 4, 2, 1]).sum() % 16
     return np.concatenate([_binary(checksum, 4), body])
 

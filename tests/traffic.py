@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from helpers import Service, played, until
 from kind_scenes import COLLISIONS
+from respacing import with_id
 from scenes import RATE, Scene, Transmission, transmissions
 
 from emitterwatch.signals.formats.samples import sample_format
@@ -24,6 +25,16 @@ def sent_by(folder):
     carrier_hz, seconds = (np.median([getattr(each, name) for each in heard]) for name in ("carrier_hz", "seconds"))
     own = [each for each in heard if abs(each.carrier_hz - carrier_hz) < 45e3 and 0.5 < each.seconds / seconds < 2]
     return [Sent(folder.name, each) for each in own]
+
+
+def carrying(traffic, new_id, folder, channel=None):
+    """The same SL109H's own pulses, re-spaced to carry another id."""
+    changed, cu8 = [], sample_format("cu8")
+    for each in traffic:
+        (path := folder / f"id-{new_id}" / each.source.path.name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(cu8.encode(with_id(cu8.decode(each.source.path.read_bytes()), new_id, channel)))
+        changed.append(each._replace(source=max(transmissions(path), key=lambda found: found.length)))
+    return changed
 
 
 def interleaved(*runs):
@@ -53,6 +64,7 @@ def write(path, traffic, rate_hz=RATE, seed=0, snr_db=(9, 15)):
 class Heard:
     decisions: dict = field(default_factory=lambda: defaultdict(list))  # by sender, one for each transmission found
     groups: dict = field(default_factory=lambda: defaultdict(list))  # the established ones, by their main sender
+    emitters: dict = field(default_factory=dict)  # as /emitters answered at the end
 
     def share(self, sender, name, skip=0):
         return np.mean([decision["emitter"] == name for decision in self.decisions[sender][skip:]])
@@ -63,7 +75,7 @@ class Heard:
 
 def sort_out(service, decisions, traffic, spans):
     """Each transmission's decision is that of the longest burst in it. Any other burst is nobody's."""
-    heard, senders = Heard(), defaultdict(Counter)
+    heard, senders = Heard(emitters=service.get("/emitters")), defaultdict(Counter)
     for each, (start, stop) in zip(traffic, spans, strict=True):
         inside = [d for d in decisions if start - 500 < d["start"] + d["length"] / 2 < stop + 500]
         if inside:

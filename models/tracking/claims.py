@@ -1,11 +1,24 @@
 """The ids that bursts claim: whose each one is, and when another transmitter uses it."""
 
-from collections.abc import Collection
-from typing import Literal, NamedTuple
+from collections.abc import Collection, Mapping
+from math import nan
+from typing import Any, Literal, NamedTuple
 
 MAX_IDS = 10_000
 AGREEING = 3  # bursts in a row that tie an id to an emitter; a decoder seldom makes one mistake twice
 DISAGREEING = 2  # bursts of another transmitter that make a mismatch
+TEMPERATURE_JUMP_C = 5.0  # a smaller change makes no carrier jump
+
+Reading = Mapping[str, Any] | None
+
+
+def _celsius(reading: Reading) -> float:
+    match reading:
+        case {"temperature_C": float() | int() as celsius}:
+            return celsius
+        case {"temperature_F": float() | int() as fahrenheit}:
+            return (fahrenheit - 32) / 1.8
+    return nan
 
 
 class Notice(NamedTuple):
@@ -23,10 +36,17 @@ class Claims:
         self.mismatched = mismatched or {}  # when each last was, until someone dismisses it
         self.notices: list[Notice] = []
         self.edited = False
+        self._temperatures: dict[str, float] = {}  # by id, as its owner last read
         self._runs: dict[str, tuple[str, int]] = {}  # by emitter: the id of its latest bursts, and how many
 
-    def owner_of(self, claimed_id: str | None) -> str | None:
-        return self.owners.get(claimed_id or "")
+    def vouches_for(self, claimed_id: str | None, reading: Reading) -> str | None:
+        """The emitter whose id this is, unless its own thermometer shows nothing that could have moved its carrier."""
+        change = abs(_celsius(reading) - self._temperatures.get(claimed_id or "", nan))
+        return None if change < TEMPERATURE_JUMP_C else self.owners.get(claimed_id or "")
+
+    def note_reading(self, claimed_id: str, emitter_id: str | None, reading: Reading) -> None:
+        if emitter_id and self.owners.get(claimed_id) == emitter_id:
+            self._temperatures[claimed_id] = _celsius(reading)
 
     def observe(self, claimed_id: str, emitter_id: str | None, stranger: bool, now: float) -> bool:
         """Whether a burst is a mismatch. Its fingerprint is a known emitter's, an established group's, or in doubt."""
@@ -67,6 +87,7 @@ class Claims:
         former = [key for key, owner in self.owners.items() if owner == emitter_id]
         for key in former:
             del self.owners[key]
+            self._temperatures.pop(key, None)
         self.owners[claimed_id], self.edited = emitter_id, True
         if former:
             self.notices.append(Notice("new_id", claimed_id, emitter_id, former[-1]))

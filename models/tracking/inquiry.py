@@ -112,7 +112,6 @@ class Inquiry:
     def _appraise(self, track: Track) -> Track:
         gallery, air, owners = self._gallery, self._air, self._owners
         self._waiting.pop(track, None)
-        vouched = air.claims.owner_of(track.claims[-1]) if len(set(track.claims)) == 1 else None
         match appraise(track, self._table, gallery, self._rivals(track), air.heard, air.clock.now_s):
             case Appraisal("waiting", Rival(_, other)) if other:
                 self._waiting[track] = other
@@ -124,7 +123,7 @@ class Inquiry:
             case Appraisal("continues", Rival(row, _)) if not track.weak:
                 if gallery.judge(self._table.centroids[track.row, None]).rival[0] < 0:
                     owners.adopt(track, gallery.ids[row], self._carrier_miss(track, row))
-            case Appraisal("jumped", Rival(row, _)) if vouched == gallery.emitter_ids[row]:
+            case Appraisal("jumped", Rival(row, _)) if track.vouched == gallery.emitter_ids[row]:
                 owners.adopt(track, gallery.ids[row])
             case Appraisal("jumped", Rival(row, _)):
                 owners.establish(track, "changed", gallery.emitter_ids[row])

@@ -187,7 +187,7 @@ class Tracker:
         track = self._join(reception, features, reading, verdicts, rows, named)
         track.note(self._turn, now_s)
         track.weak, track.source = weak, decision.source
-        track.claims.append(decision.claimed_id)
+        track.vouched = self._air.claims.vouches_for(decision.claimed_id, decision.decoded)
         if named and not track.established and named not in owners.by_template:
             owners.adopt(track, named, float(score_of(verdicts.squares[0, :1])))
         if not track.template:

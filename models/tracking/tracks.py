@@ -34,7 +34,7 @@ class Track:
     first_miss: float = 0.0  # its carrier's score when it became that emitter's; what it has moved since is drift
     group: Group | None = None
     features: deque[Float32Array] = field(default_factory=lambda: deque(maxlen=KEPT_FEATURES))
-    claims: deque[str | None] = field(default_factory=lambda: deque(maxlen=2))  # the ids in its latest bursts
+    vouched: str | None = None  # the emitter that the id in its latest burst speaks for
 
     @property
     def established(self) -> bool:

@@ -48,8 +48,12 @@ class ClaimedIds:
 
     def check_decoded(self, decision: LiveDecision, group: Group | None, uptime: float) -> None:
         """Of a burst that has been tracked."""
-        stranger = bool(group and group.model and group.state not in ("pending", "changed"))
-        decision.mismatch = self.claims.observe(decision.claimed_id or "", decision.emitter_id, stranger, uptime)
+        claimed_id, reading = decision.claimed_id or "", decision.decoded
+        stranger = bool(group and group.model and group.state != "pending")
+        if group and group.state == "changed" and self.claims.vouches_for(claimed_id, reading) == group.nearest_id:
+            stranger = False
+        decision.mismatch = self.claims.observe(claimed_id, decision.emitter_id, stranger, uptime)
+        self.claims.note_reading(claimed_id, decision.emitter_id, reading)
 
     def announce(self) -> None:
         for notice in self.claims.notices:

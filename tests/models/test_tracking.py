@@ -88,17 +88,24 @@ def test_a_jump_is_a_change_only_if_the_old_track_is_silent(stays, state):
     assert watcher.tracker.groups[jumped[-1].group].nearest_id == GALLERY.ids[0]
 
 
-def test_an_id_that_agrees_follows_a_jump_but_not_beside_the_old_track():
-    def named(stays):
-        watcher = Watcher()
-        watcher.air.claims.owners["sensor-7"] = GALLERY.ids[0]
-        watcher.usual()
-        for _ in range(8):
-            watcher.usual(1, range(0 if stays else 1, 4))
-            decision = watcher.hear(0, 25e3, claimed_id="sensor-7")
-        return decision.emitter
-
-    assert (named(stays=False), named(stays=True)) == ("emitter-00", None)
+@pytest.mark.parametrize(
+    ("stays", "reading", "name"),
+    [
+        (False, {}, "emitter-00"),
+        (False, {"temperature_F": 0.0}, "emitter-00"),
+        (False, {"temperature_C": 19.0}, None),
+        (True, {"temperature_C": -18.0}, None),
+    ],
+)
+def test_an_id_follows_a_jump_unless_the_old_track_or_the_thermometer_denies_it(stays, reading, name):
+    watcher = Watcher()
+    watcher.air.claims.owners["sensor-7"] = GALLERY.ids[0]
+    watcher.air.claims.note_reading("sensor-7", GALLERY.ids[0], {"temperature_C": 20})
+    watcher.usual()
+    for _ in range(8):
+        watcher.usual(1, range(0 if stays else 1, 4))
+        decision = watcher.hear(0, 25e3, claimed_id="sensor-7", decoded=reading)
+    assert decision.emitter == name
 
 
 @pytest.mark.parametrize(("knowns_stay", "states"), [(False, []), (True, ["alerting"] * 4)])
