@@ -1,7 +1,4 @@
-"""The service on a wide band of real captures. Run `live` on an idle machine.
-
-python benchmarks/busy.py [live alerts]
-"""
+"""The alerts that the service raises on a wide band of real captures: python benchmarks/busy.py."""
 
 import shutil
 import sys
@@ -11,14 +8,13 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import zmq
-from servers import COMMAND, cpu_seconds, memory_mb, metric, node, seconds
+from servers import COMMAND, node, seconds
 from tasks import DATA
 
 from emitterwatch.signals.formats.samples import sample_format
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from scenes import Scene, busy, fm, transmissions
+from scenes import Scene, transmissions
 
 KNOWN = ("sensor-140", "sensor-197", "sensor-201")
 TRAINED = 9  # captures of each
@@ -33,43 +29,6 @@ def serving(scratch, source):
                 shutil.copy(path, folder)
         seconds(COMMAND, "train", scratch / "data", "--out", bundle)
     return node("serve", "--model", bundle, "--data-dir", tempfile.mkdtemp(dir=scratch), "--source", source)
-
-
-def live(scratch, rate_hz=20e6, loop_s=2, loops=15):
-    """Sixteen channels that each carry one transmission after another, and an FM signal.
-
-    A PUSH socket waits for its reader, so a service that cannot keep up shows as a sender that is late.
-    """
-    sources = [source for name in ("ism", "neighbourhood", "sl109h") for source in transmissions(DATA / name)]
-    scene = busy(sources, rate_hz, loop_s, (np.arange(16) - 7.5) * 1e6)
-    scene.add(fm(scene), 8.5e6, 30)
-    data, size = sample_format("cs16").encode(scene.samples), 1 << 16
-    messages = [zmq.Frame(data[start : start + 4 * size]) for start in range(0, len(data), 4 * size)]
-    with zmq.Context() as context, context.socket(zmq.PUSH) as sender:
-        sender.linger, sender.sndhwm = 0, 16
-        port = sender.bind_to_random_port("tcp://127.0.0.1")
-        url = f"zmq+tcp://127.0.0.1:{port}?socket=pull&format=cs16&rate={rate_hz:.0f}&freq=433.92M"
-        with serving(scratch, url) as (client, process):
-            for message in messages:
-                sender.send(message, copy=False)
-            started, spent, late_s, memory = time.perf_counter(), cpu_seconds(process), 0, 0
-            for count, message in enumerate(messages * loops):
-                time.sleep(max(0, wait_s := started + count * loop_s / len(messages) - time.perf_counter()))
-                sender.send(message, copy=False)
-                late_s = max(late_s, -wait_s)
-                memory = memory if count % 500 else max(memory, memory_mb(process))
-            cores = (cpu_seconds(process) - spent) / (time.perf_counter() - started)
-            time.sleep(3)
-            shared_once = sum(each.memory_full_info().pss for each in [process, *process.children()]) / 1e6
-            counts = [metric(client, name) for name in ("bursts_detected", "decisions_total", "bursts_dropped")]
-    print(
-        f"{rate_hz / 1e6:g} MS/s with {len(scene.truth) / loop_s:.0f} transmissions a second, for {loops * loop_s} s:"
-    )
-    print("{:.0f} bursts detected, {:.0f} decided, {:.0f} dropped;".format(*counts), end=" ")
-    print(f"the sender was at most {late_s:.2f} s late; {cores:.2f} cores;")
-    print(
-        f"{memory:.0f} MB resident over all processes at the most, and {shared_once:.0f} MB counting shared pages once"
-    )
 
 
 def alerts(scratch, each=10):
@@ -104,5 +63,4 @@ def alerts(scratch, each=10):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        for name in sys.argv[1:] or ("live", "alerts"):
-            {"live": live, "alerts": alerts}[name](Path(folder))
+        alerts(Path(folder))

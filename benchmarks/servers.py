@@ -73,9 +73,32 @@ def metric(client, name):
     return sum(map(float, re.findall(rf"^emitterwatch_{name}\S* (.+)$", client.get("/metrics").text, re.M)))
 
 
-def memory_mb(process):
-    return sum(own.memory_info().rss for own in [process, *process.children()]) / 1e6
+def memory_mb(process, measure="rss"):
+    """Summed over it and all that it started. `pss` counts a page that they share only once."""
+    return sum(getattr(each.memory_full_info(), measure) for each in [process, *process.children(True)]) / 1e6
 
 
 def cpu_seconds(process):
-    return sum(sum(own.cpu_times()[:2]) for own in [process, *process.children()])
+    return sum(sum(each.cpu_times()[:4]) for each in [process, *process.children(True)])
+
+
+def wrk(scratch, client, body, connections, kind="application/octet-stream"):
+    (scratch / "body").write_bytes(body)
+    script = (
+        f'wrk.method="POST"; wrk.body=io.open("{scratch}/body","rb"):read("*a"); wrk.headers["Content-Type"]="{kind}"'
+    )
+    (scratch / "post.lua").write_text(script)
+    while not client.post("/classify?cut=true", content=body, headers={"content-type": kind}).is_success:
+        time.sleep(0.2)
+    line = [
+        "wrk",
+        "-t1",
+        f"-c{connections}",
+        "-d3s",
+        "-s",
+        scratch / "post.lua",
+        f"{client.base_url}/classify?cut=true",
+    ]
+    report = subprocess.run(line, capture_output=True, text=True, check=True).stdout
+    assert "Non-2xx" not in report, report
+    return float(re.search(r"Requests/sec:\s+(\S+)", report)[1])

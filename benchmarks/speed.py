@@ -1,6 +1,6 @@
-"""Each user-facing path beside its peers, with default settings. Run it on an idle machine.
+"""The paths that busy_service.py leaves out, beside their peers, with default settings. Run it on an idle machine.
 
-    python benchmarks/speed.py [cut adsb live rest start history large jobs formats]
+    python benchmarks/speed.py [cut adsb live rest history large jobs formats]
 
 Peers that are not installed are left out: GNU Radio, litserve and mosec. `rest` needs wrk, `jobs` GNU time.
 """
@@ -22,7 +22,7 @@ import numpy as np
 import psutil
 import zmq
 from jobs import formats, jobs
-from servers import COMMAND, free_port, memory_mb, metric, model, ours, seconds, server
+from servers import COMMAND, free_port, memory_mb, metric, model, ours, seconds, server, wrk
 from tasks import DATA
 from timing import best_seconds, row
 
@@ -132,28 +132,6 @@ def live(scratch):
     row("Resident memory of the service and its workers", memory, "MB")
 
 
-def wrk(scratch, client, body, connections, kind="application/octet-stream"):
-    (scratch / "body").write_bytes(body)
-    script = (
-        f'wrk.method="POST"; wrk.body=io.open("{scratch}/body","rb"):read("*a"); wrk.headers["Content-Type"]="{kind}"'
-    )
-    (scratch / "post.lua").write_text(script)
-    while not client.post("/classify?cut=true", content=body, headers={"content-type": kind}).is_success:
-        time.sleep(0.2)
-    line = [
-        "wrk",
-        "-t1",
-        f"-c{connections}",
-        "-d3s",
-        "-s",
-        scratch / "post.lua",
-        f"{client.base_url}/classify?cut=true",
-    ]
-    report = subprocess.run(line, capture_output=True, text=True, check=True).stdout
-    assert "Non-2xx" not in report, report
-    return float(re.search(r"Requests/sec:\s+(\S+)", report)[1])
-
-
 def rest(scratch):
     rows = Simulator(PRESETS["wifi"]).bursts(1, 256, seed=5)
     many, one = {}, {}
@@ -176,15 +154,6 @@ def rest(scratch):
         )
     row("`/classify`, 256 bursts as .npy", batched, "bursts/s", in_process=in_process("wifi", 256))
     row("`/classify`, 256 bursts as JSON", as_json, "bursts/s")
-
-
-def start(scratch):
-    small = next((DATA / "ism").glob("Renault*"))
-    row("`--help`", min(seconds(COMMAND, "--help") for _ in range(3)), "s")
-    row("`classify` of a small file", min(seconds(COMMAND, "classify", "demo", small) for _ in range(3)), "s")
-    started = time.perf_counter()
-    with ours(scratch):
-        row("`serve` ready", time.perf_counter() - started, "s")
 
 
 def history(scratch):
@@ -231,7 +200,7 @@ def large(scratch):
 
 if __name__ == "__main__":
     reuse_freed_memory(1_000_000_000)
-    paths = {path.__name__: path for path in (cut, adsb, live, rest, start, history, large, jobs, formats)}
+    paths = {path.__name__: path for path in (cut, adsb, live, rest, history, large, jobs, formats)}
     for name in sys.argv[1:] or paths:
         with tempfile.TemporaryDirectory() as folder:
             paths[name](Path(folder))

@@ -1,0 +1,54 @@
+"""A thousand known emitters and a thousand strangers, all simulated."""
+
+from dataclasses import replace
+
+import numpy as np
+from servers import MODELS, model
+
+from emitterwatch.models.bundle import Bundle
+from emitterwatch.models.classifier import Classifier
+from emitterwatch.models.scoring.gallery import ids_from
+from emitterwatch.signals.simulator.presets import PRESETS, Simulator
+from emitterwatch.signals.tuner import Band
+
+COUNT = 1000  # of each
+ENROLLED = 32  # bursts of each known emitter
+ROUNDS = 18  # in which every known emitter sends once, and a ninth of the strangers
+OPENING = 12  # bursts in a row with which a stranger first appears
+SPAN = 0.05  # of the band, over which the carriers lie; the network can measure no more
+STEADIER = 100  # than the preset's are the carriers, so that so many emitters can be told apart
+
+
+def crowd():
+    """A bundle's path; the cut bursts that make every track and group; and traffic of which a tenth is strangers'."""
+    bundle, bursts = MODELS / "crowd.bundle", MODELS / "crowd.npz"
+    if not bursts.exists():
+        _make(bundle, bursts)
+    with np.load(bursts) as saved:
+        return bundle, saved["opening"], saved["traffic"]
+
+
+def _make(bundle, bursts):
+    rng, wifi = np.random.default_rng(0), PRESETS["wifi"]
+    steady = replace(wifi.tolerances, carrier_hz=wifi.tolerances.carrier_hz / STEADIER)
+    simulator = Simulator(replace(wifi, tolerances=steady))
+    carriers = rng.permutation(np.linspace(-SPAN / 2, SPAN / 2, 2 * COUNT))
+    classifier = Classifier(Bundle.load(model("wifi")))
+    (kind,) = classifier.bundle.kinds
+    usual = kind.gallery.model
+    gallery = replace(kind.gallery, model=replace(usual, jitter=usual.jitter / STEADIER, ppm=usual.ppm / STEADIER))
+
+    def sent(emitter, count):
+        rows = simulator.bursts(emitter, count, seed=5)
+        return rows * np.exp(2j * np.pi * carriers[emitter] * np.arange(rows.shape[1])).astype(np.complex64)
+
+    known = np.array([sent(emitter, ENROLLED + OPENING + ROUNDS) for emitter in range(COUNT)])
+    strangers = np.array([sent(COUNT + emitter, OPENING + ROUNDS // 9) for emitter in range(COUNT)])
+    batches = (kind.windowing.precut(rows[:ENROLLED], Band()) for rows in known)
+    templates = [gallery.template_of(classifier.decide(batch).features) for batch in batches]
+    ids, names = ids_from(np.array([each.anchor for each in templates])), [f"unit-{n}" for n in range(COUNT)]
+    gallery = gallery.keeping([False] * len(gallery.ids)).with_templates(ids, names, templates)
+    bundle.write_bytes(Bundle((replace(kind, gallery=gallery),)).to_bytes())
+    opening = np.concatenate([*known[:, ENROLLED:-ROUNDS], *strangers[:, :OPENING]])
+    traffic = rng.permutation(np.concatenate([*known[:, -ROUNDS:], *strangers[:, OPENING:]]))
+    np.savez(bursts, opening=opening, traffic=traffic)
