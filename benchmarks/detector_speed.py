@@ -1,4 +1,4 @@
-"""The detector's speed beside its peers. Run it on an idle machine; it takes about two minutes and 2 GB of disk.
+"""The detector's speed beside its peers. Run it on an idle machine; it takes under three minutes and 2 GB of disk.
 
     GR_IRIDIUM=FOLDER python benchmarks/detector_speed.py [wide narrow live start]
 
@@ -108,7 +108,7 @@ def narrow(scratch):
 def live(scratch):
     """The detector's part of a live source: floats in small chunks on one thread, and every burst's IQ cut."""
     brief = [source for source in untuned() if source.seconds < 0.15]
-    for rate_hz, seconds, channels in ((2.4e6, 8, 2), (61.44e6, 0.5, 4), (61.44e6, 0.5, 44)):
+    for rate_hz, seconds, channels in ((2.4e6, 8, 2), (61.44e6, 0.5, 4), (61.44e6, 0.5, 60)):
         scene = busy(brief, rate_hz, seconds, np.linspace(-0.4, 0.4, channels) * rate_hz, seed=18)
         samples, spent = scene.samples, np.inf
         for _ in range(ROUNDS):
