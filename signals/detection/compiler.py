@@ -24,7 +24,8 @@ from .simd_lowering import Call, flat_array, lower_shuffles, lowers
 
 # Kernels see only arrays that something else owns, so there are no references to count.
 UNCOUNTED = "define void @NRT_incref(i8* %owner) { ret void } define void @NRT_decref(i8* %owner) { ret void }"
-CONTEXTS: Any = cpu_target.typing_context, cpu_target.target_context
+TYPING: Any = cpu_target.typing_context
+TARGET: Any = cpu_target.target_context
 SCALARS = {int: types.int64, float: types.float64, complex: types.complex128, None: types.none}
 
 
@@ -42,7 +43,7 @@ class Library:
     """One module for all kernels. With `numba.njit`, each would be compiled again within each of its callers."""
 
     def __init__(self) -> None:
-        self.code = CONTEXTS[1].codegen().create_library("detector")
+        self.code = TARGET.codegen().create_library("detector")
         self._compiled: dict[tuple[Any, ...], Any] = {}
 
     def compiled(self, function: Callable[..., Any], kinds: tuple[Any, ...], returned: Any = None) -> Any:
@@ -51,7 +52,7 @@ class Library:
             flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.nrt = True
             # Reordered sums let loops be vectorised. NaN and infinity keep their meaning, so bad input is noticed.
             flags.fastmath, flags.error_model = FastMathOptions({"reassoc", "contract", "nsz", "arcp"}), "numpy"
-            self._compiled[key] = compile_extra(*CONTEXTS, function, kinds, returned, flags, {}, library=self.code)
+            self._compiled[key] = compile_extra(TYPING, TARGET, function, kinds, returned, flags, {}, library=self.code)
         return self._compiled[key]
 
     def declare(self, bound: Callable[..., Any], source: Callable[..., Any]) -> None:
