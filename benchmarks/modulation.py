@@ -1,31 +1,42 @@
-"""The shipped modulation model on simulated bursts of unseen seeds, and on real captures.
+"""The shipped modulation model on simulated bursts of unseen seeds. modulation_real.py has the real captures.
 
 python benchmarks/modulation.py [--dev]
 """
 
 import sys
+import time
+import timeit
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
-from tasks import DATA
+from modulation_devices import FAMILIES
 
 from emitterwatch.models.modulation import ModulationModel
 from emitterwatch.signals.allocator import reuse_freed_memory
 from emitterwatch.signals.cyclic.jammers import KINDS
-from emitterwatch.signals.formats.files import open_file
-from emitterwatch.signals.formats.names import Hints
 from emitterwatch.signals.simulator.modulations import CLASSES, LEFT_OUT
-from emitterwatch.training.modulation.simulated import FIELD_SET, SETS, plain_burst
+from emitterwatch.signals.simulator.packets import PACKETS
+from emitterwatch.training.modulation.simulated import (
+    FIELD_SET,
+    SETS,
+    cellular_burst,
+    lora_burst,
+    packet_burst,
+    plain_burst,
+    varied_burst,
+)
 
 DEV = "--dev" in sys.argv
 COUNT = 100 if DEV else 400
 MODEL, RNG = ModulationModel.load(), np.random.default_rng(5 if DEV else 2027)
-FSK = ("2fsk", "cpfsk", "gfsk", "msk")
+NEWER = ("ask", "4fsk", "lora", "carrier")
+OLDER = [name for name in CLASSES if name not in NEWER]
 
 
 def trials(names, snr_db, **options):
     sent = [plain_burst(name, RNG, snr_db, **options) for name in names for _ in range(COUNT)]
-    return list(zip(sent, MODEL.analyse([own.samples for own in sent]), strict=True))
+    return list(zip(sent, MODEL.analyse([burst.samples for burst in sent]), strict=True))
 
 
 def show(title, outcomes):
@@ -52,7 +63,7 @@ def true_cycles(sent):
 
 def recovered(cycle, found):
     cycle = (cycle + 0.5) % 1 - 0.5
-    return any(abs(own - cycle) <= 0.01 * abs(cycle) for own in found)
+    return any(abs(line - cycle) <= 0.01 * abs(cycle) for line in found)
 
 
 def simulated():
@@ -66,29 +77,67 @@ def simulated():
         accuracy(f"Set {name} at 10 dB", SETS[name], 10)
         accuracy(f"Set {name} at 10 dB, 128 samples", SETS[name], 10, length=128)
     for snr_db in (0, 10, 60):
-        accuracy(f"All 15 classes at {snr_db} dB", CLASSES, snr_db)
-    pairs = trials([name for name in CLASSES if name not in ("wbfm", "am-dsb")], 5)
+        accuracy(f"The 15 classes of the first release at {snr_db} dB", OLDER, snr_db)
+    pairs = trials([name for name in OLDER if name not in ("wbfm", "am-dsb")], 5)
     show("Symbol rate within 1% at 5 dB", [abs((r.symbol_rate or 0) * s.sps - 1) > 0.01 and s.name for s, r in pairs])
     pairs = [(s, r) for s, r in pairs if s.name not in ("ook", "gfsk", "cpfsk", "2fsk", "ofdm")]
     outcomes = [not recovered(cycle, r.cyclic_frequencies) and s.name for s, r in pairs for cycle in true_cycles(s)]
     show("Integrity at 5 dB, linear classes and MSK", outcomes)
 
 
-def real():
-    def results(pattern):
-        paths = sorted(DATA.glob(pattern))
-        return [(path.name, result.modulation) for path in paths for result in MODEL.describe(open_file(path, Hints()))]
+def new_classes():
+    for name in NEWER:
+        accuracy(f"{name} at 5 dB", [name], 5)
+    for snr_db in (5, 15):
+        frames = [cellular_burst(RNG, snr_db) for _ in range(COUNT)]
+        found = MODEL.analyse([samples for samples, _ in frames])
+        show(f"LTE-like frames at {snr_db} dB", [result.modulation != "ofdm" and result.modulation for result in found])
+        spacings = [
+            (result.subcarrier_spacing or 0) * rate_hz for (_, rate_hz), result in zip(frames, found, strict=True)
+        ]
+        show(
+            "Their spacing within 1% of 15 kHz",
+            [abs(spacing / 15e3 - 1) > 0.01 and ("wrong" if spacing else "none") for spacing in spacings],
+        )
+    outcomes = []
+    for factor in list(range(7, 13)) * (COUNT // 8):
+        sps = RNG.uniform(1, 4)
+        (result,) = MODEL.analyse([lora_burst(RNG, factor, sps, 5)])
+        right = (result.modulation, result.spreading_factor) == ("lora", factor) and abs(
+            result.bandwidth * sps - 1
+        ) < 0.01
+        outcomes.append(not right and f"SF{factor}: {result.modulation} {result.spreading_factor}")
+    show("LoRa packets of SF7 to SF12 at 5 dB: class, spreading factor, and bandwidth within 1%", outcomes)
 
-    said = {line.split(",")[0]: line.split(",")[2] for line in (DATA / "ism/packets.csv").read_text().splitlines()}
+
+def packets():
+    """Whole packets through a poor receiver, and how well the confidence foretells what is right."""
+    names = [name for name in PACKETS if name in CLASSES for _ in range(COUNT)]
+    found = MODEL.analyse([packet_burst(name, RNG) for name in names])
+    pairs = [(name, result.modulation) for name, result in zip(names, found, strict=True)]
     show(
-        "ism, real",
-        [own not in (FSK if said[name] == "FSK" else ["ook"]) and name for name, own in results("ism/*.cu8")],
+        "Whole packets through a poor receiver, with the kinds of two-tone FSK as one",
+        [FAMILIES.get(name, name) != FAMILIES.get(said, said) and f"{name}: {said}" for name, said in pairs],
     )
-    show("sl109h, real", [own != "ook" and own for _, own in results("sl109h/*/*.cu8")])
-    show("iqforge", [not name.startswith(own) and own for name, own in results("formats/iqforge/*-meta")])
+    names += (varied := [name for name in CLASSES for _ in range(COUNT)])
+    found += MODEL.analyse([varied_burst(name, RNG).samples for name in varied])
+    said, right = np.array(
+        [(r.confidence, r.modulation == n) for n, r in zip(names, found, strict=True) if r.confidence]
+    ).T
+    for low, high in pairwise((0, 0.5, 0.7, 0.9, 0.97, 1.01)):
+        rows = (said >= low) & (said < high)
+        print(f"| Confidence from {low}: {said[rows].mean():.1%} | {right[rows].mean():.1%} of {rows.sum()} | |")
+
+
+def speed():
+    bursts = [plain_burst(name, RNG, 10).samples for name in list(CLASSES) * 40]
+    seconds = min(timeit.repeat(lambda: MODEL.analyse(bursts), timer=time.process_time, number=1))
+    print(f"| Bursts of 4,096 samples in a second of one core | {len(bursts) / seconds:.0f} | |")
 
 
 if __name__ == "__main__":
     reuse_freed_memory()
     simulated()
-    real()
+    new_classes()
+    packets()
+    speed()

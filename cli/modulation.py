@@ -15,6 +15,20 @@ from .reading import each_file, passing_over
 SIMULATED_PER_CLASS = 1500
 
 
+def _with_details(record: dict[str, Any]) -> dict[str, Any]:
+    """What only some classes have, as one column of a table."""
+    in_hertz, parts = record["cyclic_frequencies_hz"] is not None, [record["coding"]]
+    for name in ("pulse", "gap"):
+        if widths := record[f"{name}_widths_us" if in_hertz else f"{name}_widths"]:
+            parts.append(f"{name}s {'/'.join(f'{width:.0f}' for width in widths)} {'us' if in_hertz else 'samples'}")
+    if record["spreading_factor"]:
+        parts.append(f"SF{record['spreading_factor']}")
+    if spacing := record["subcarrier_spacing"]:
+        apart = f"{record['subcarrier_spacing_hz'] / 1e3:.4g} kHz" if in_hertz else f"1/{1 / spacing:.0f} of the rate"
+        parts.append(f"subcarriers {apart} apart")
+    return record | {"details": ", ".join(filter(None, parts)) or None}
+
+
 def modulation(
     files: opt.Files,
     model: Annotated[
@@ -43,8 +57,8 @@ def modulation(
 
             if records := list(records):
                 plot_cyclic_spectrum(hints, records[0], plot)
-        columns = (*BURST_COLUMNS, "modulation", "symbol_rate", "symbol_rate_hz", "jammer")
-        if not print_records(records, columns, as_json):
+        columns = (*BURST_COLUMNS, "modulation", "confidence", "symbol_rate", "symbol_rate_hz", "jammer", "details")
+        if not print_records(records if as_json else map(_with_details, records), columns, as_json):
             note("no bursts were found")
 
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from ..signals.arrays import Complex64Array, Float32Array
 from ..signals.cyclic.estimates import estimates
-from ..signals.cyclic.features import analyse
-from ..signals.cyclic.framing import MIN_SAMPLES, Frame, alike, framed
+from ..signals.cyclic.evidence import evidence
+from ..signals.cyclic.framing import MIN_SAMPLES, Frame, alike, as_frame, framed
 from ..signals.cyclic.jammers import KINDS, without_jammer
 from ..signals.errors import InputError
 from ..signals.formats.files import naming
@@ -20,9 +20,10 @@ from ..signals.frontend import WHOLE_BAND, Progress, Watch
 from .bundle import SHIPPED, values_from_bytes, values_to_bytes, write_whole
 from .modulation_results import UNKNOWN, Modulation, ModulationDecision, bursts_to_describe, described
 from .novelty import Novelty
-from .svm import Svm
+from .svm import Svm, confidence
 
-FORMAT = 1  # a change to the features is a new format
+FORMAT = 2  # a change to the features is a new format. Format 1 has those of the frame alone, and no calibration
+CHUNK = 256  # bursts that are framed at a time
 JAMMED = "jammed"
 
 
@@ -32,9 +33,12 @@ class ModulationModel:
     svm: Svm
     novelty: Novelty
     training: dict[str, Any]
+    calibration: list[float] | None
+    format: int = FORMAT
 
     def save(self, path: Path) -> None:
-        facts = {"format": FORMAT, "classes": self.classes, "gamma": self.svm.gamma, "training": self.training}
+        facts = {name: getattr(self, name) for name in ("format", "classes", "training", "calibration")}
+        facts["gamma"] = self.svm.gamma
         parts = {"svm": self.svm, "novelty": self.novelty}
         arrays = {
             f"{prefix}.{name}": value
@@ -50,14 +54,19 @@ class ModulationModel:
         with naming(path := (path or SHIPPED / "modulation.svm").expanduser()), path.open("rb") as file:
             try:
                 facts = values_from_bytes(file.read())
-                if facts["format"] != FORMAT:
+                if facts["format"] not in (1, FORMAT):
                     raise InputError(f"the model has format {facts['format']}; upgrade emitterwatch to read it")
                 svm, novelty = (
                     {name.removeprefix(prefix): array for name, array in facts.items() if name.startswith(prefix)}
                     for prefix in ("svm.", "novelty.")
                 )
                 model = ModulationModel(
-                    facts["classes"], Svm(**svm, gamma=facts["gamma"]), Novelty(**novelty), facts["training"]
+                    classes=facts["classes"],
+                    svm=Svm(**svm, gamma=facts["gamma"]),
+                    novelty=Novelty(**novelty),
+                    training=facts["training"],
+                    calibration=facts.get("calibration"),
+                    format=facts["format"],
                 )
                 model.analyse([np.ones(MIN_SAMPLES, np.complex64)])
             except InputError:
@@ -66,36 +75,45 @@ class ModulationModel:
                 raise InputError(f"this is damaged, or is no modulation model: {str(error)[:120]}") from error
         return model
 
-    def name(self, features: Float32Array) -> list[str]:
-        labels = self.svm.margins(features).argmax(axis=1)
+    def name(self, features: Float32Array) -> list[tuple[str, float | None]]:
+        """Each row's class, and the chance that it is right. `unknown` claims nothing, and so has none."""
+        margins = self.svm.margins(features)
+        labels = margins.argmax(axis=1)
         novel = self.novelty.outside(self.svm.scaled(features), labels)
-        return [UNKNOWN if odd else self.classes[label] for label, odd in zip(labels, novel, strict=True)]
+        names = [UNKNOWN if odd else self.classes[label] for label, odd in zip(labels, novel, strict=True)]
+        chances = confidence(margins, self.calibration).round(3).tolist() if self.calibration else [None] * len(names)
+        return [(name, None if name == UNKNOWN else chance) for name, chance in zip(names, chances, strict=True)]
 
     def analyse(self, bursts: Sequence[Complex64Array]) -> list[Modulation]:
         """One result per burst, with frequencies in cycles per sample."""
         results = [Modulation()] * len(bursts)
-        usable = [index for index, burst in enumerate(bursts) if len(burst) >= MIN_SAMPLES and burst.any()]
-        frames = [framed(bursts[index]) for index in usable]
-        for rows, samples in alike(frames):
-            own = [frames[row] for row in rows]
-            found = self._results(samples, own)
-            if jammed := [index for index, result in enumerate(found) if result.modulation == JAMMED]:
-                cleaned, kinds = without_jammer(samples[jammed])
-                again = self._results(cleaned, [own[index] for index in jammed])
-                for index, result, kind in zip(jammed, again, kinds, strict=True):
-                    beaten = result.modulation not in (JAMMED, UNKNOWN)
-                    found[index] = (
-                        replace(result, jammer=KINDS[kind]) if beaten else replace(found[index], modulation=UNKNOWN)
-                    )
-            for row, result in zip(rows, found, strict=True):
-                results[usable[row]] = result
+        for first in range(0, len(bursts), CHUNK):
+            chunk = range(first, min(first + CHUNK, len(bursts)))
+            usable = [index for index in chunk if len(bursts[index]) >= MIN_SAMPLES and bursts[index].any()]
+            frames = [framed(bursts[index]) for index in usable]
+            for rows, samples in alike(frames):
+                for row, result in zip(rows, self._past_jammers(samples, [frames[row] for row in rows]), strict=True):
+                    results[usable[row]] = result
         return results
 
+    def _past_jammers(self, samples: Complex64Array, frames: Sequence[Frame]) -> list[Modulation]:
+        found = self._results(samples, frames)
+        if jammed := [index for index, result in enumerate(found) if result.modulation == JAMMED]:
+            cleaned, kinds = without_jammer(samples[jammed])
+            again = self._results(cleaned, list(map(as_frame, cleaned)))
+            for index, result, kind in zip(jammed, again, kinds, strict=True):
+                if result.modulation in (JAMMED, UNKNOWN):
+                    found[index] = replace(found[index], modulation=UNKNOWN, confidence=None)
+                else:
+                    frame = frames[index]
+                    found[index] = replace(result, jammer=KINDS[kind]).rescaled(frame.centre, 1 / frame.stretch)
+        return found
+
     def _results(self, samples: Complex64Array, frames: Sequence[Frame]) -> list[Modulation]:
-        analysis = analyse(samples)
+        found = evidence(samples, [frame.burst for frame in frames], frames_only=self.format == 1)
         return [
-            Modulation(name, **estimates(analysis, row, frame, name)._asdict())
-            for row, (name, frame) in enumerate(zip(self.name(analysis.features), frames, strict=True))
+            Modulation(name, confidence=chance, **estimates(found, row, frame, name)._asdict())
+            for row, ((name, chance), frame) in enumerate(zip(self.name(found.features), frames, strict=True))
         ]
 
     def describe(

@@ -1,6 +1,7 @@
 """Whether a burst is unlike anything that its class was trained on, which an SVM cannot say."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,9 +16,13 @@ class Novelty:
     whitening: np.ndarray  # (classes, clusters, features, features)
     limits: Float32Array  # (classes,)
 
+    @cached_property
+    def _whitening(self) -> Float32Array:
+        return self.whitening.astype(np.float32)
+
     def distances(self, points: Float32Array, label: int) -> Float32Array:
         """Squared Mahalanobis distance to the class's nearest cluster."""
-        whitened = (points - self.centres[label][:, None]) @ self.whitening[label].astype(np.float32)
+        whitened = (points - self.centres[label][:, None]) @ self._whitening[label]
         return np.vecdot(whitened, whitened).min(axis=0)
 
     def outside(self, points: Float32Array, labels: IntArray) -> BoolArray:

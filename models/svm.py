@@ -25,18 +25,27 @@ class Svm:
         return np.clip((features - self.low) / self.span, -0.5, 1.5).astype(np.float32)
 
     @cached_property
-    def _vectors(self) -> tuple[Float32Array, Float32Array]:
+    def _exponents(self) -> Float32Array:
+        """-gamma |x - v|^2 is the product of this with [x, 1, |x|^2]. Shape: (vectors, features + 2)."""
         vectors = self.vectors.astype(np.float32)
-        return vectors, np.vecdot(vectors, vectors)
+        norms = np.vecdot(vectors, vectors)
+        return np.float32(self.gamma) * np.column_stack([2 * vectors, -norms, -np.ones_like(norms)])
 
     def margins(self, features: Float32Array) -> FloatArray:
         """How far each class wins its worst duel, so positive for at most one. Shape: (rows, classes)."""
-        points, (vectors, norms), classes = self.scaled(features), self._vectors, len(self.counts)
-        kernel = np.exp(self.gamma * (2 * points @ vectors.T - norms - np.vecdot(points, points)[:, None]))
+        points, classes = self.scaled(features), len(self.counts)
+        kernel = self._exponents @ np.vstack([points.T, np.ones_like(points[:, 0]), np.vecdot(points, points)])
+        np.exp(kernel, out=kernel)
         edges = np.cumsum([0, *self.counts])
-        sums = np.stack([kernel[:, a:b] @ self.weights[:, a:b].T for a, b in pairwise(edges)], 1)
+        sums = np.stack([self.weights[:, a:b] @ kernel[a:b] for a, b in pairwise(edges)]).transpose(2, 0, 1)
         first, second = np.triu_indices(classes, 1)
         duels = np.full((len(points), classes, classes), np.inf)
         duels[:, first, second] = sums[:, first, second - 1] + sums[:, second, first] + self.intercepts
         duels[:, second, first] = -duels[:, first, second]
         return duels.min(axis=2)
+
+
+def confidence(margins: FloatArray, calibration: list[float]) -> FloatArray:
+    """Platt's scaling: 1 / (1 + exp(-a m - b)) of the winner's margin m."""
+    slope, intercept = calibration
+    return 1 / (1 + np.exp(-(slope * margins.max(axis=1).astype(float) + intercept).clip(-30, 30)))

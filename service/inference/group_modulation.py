@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
-import statistics
 import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from ...models.modulation_results import UNKNOWN
+from ...models.modulation_results import UNKNOWN, consensus
 from ...models.tracking.group import Group
 from ...signals.channel import without_neighbours
 from ..runtime.errors import StoreError, WorkerLostError
@@ -42,11 +41,10 @@ async def _describe(group: Group, most: int, groups: Groups, analyser: Modulatio
     with contextlib.suppress(WorkerLostError, StoreError):
         if examples := groups.examples(group, most):
             results = await analyser.analyse(await asyncio.to_thread(list, map(without_neighbours, examples)))
-    group.modulation = statistics.mode([result.modulation for result in results] or [UNKNOWN])
-    rates = [
-        (result.symbol_rate, example.band.rate_hz and round(result.symbol_rate * example.band.rate_hz, 2))
-        for example, result in zip(examples, results, strict=False)
-        if result.modulation == group.modulation and result.symbol_rate
-    ]
-    group.symbol_rate, group.symbol_rate_hz = sorted(rates)[(len(rates) - 1) // 2] if rates else (None, None)
+    group.modulation, group.symbol_rate, group.symbol_rate_hz = UNKNOWN, None, None
+    if results:
+        typical, _ = consensus(results)
+        result = results[typical]
+        group.modulation, group.symbol_rate = result.modulation, result.symbol_rate
+        group.symbol_rate_hz = result.in_units(examples[typical].band.rate_hz)["symbol_rate_hz"]
     groups.note_changed(group)

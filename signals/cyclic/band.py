@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Float32Array, FloatArray
+from ..detection.compiled import compiled
 from .rows import interpolated, rolled, wrapped
 
 COARSE_BINS = 256
@@ -30,13 +31,25 @@ def occupancy(spectra: Float32Array) -> Occupancy:
     shift = np.rint(middle * bins).astype(int)
     near = np.abs(np.arange(bins, dtype=np.float32) - bins // 2) <= (1.4 * reach * bins)[:, None]
     excess = (rolled(spectra, shift + bins // 2) - noise[:, None].astype(np.float32)) * near
-    totals = np.pad(np.cumsum(excess, axis=1), ((0, 0), (1, 0)))
-    shares = np.maximum.accumulate(totals / np.maximum(totals[:, -1:], 1e-6), axis=1)
+    shares = _rising_shares(excess)
     above = np.array([np.searchsorted(row, QUANTILES) for row in shares]).clip(1, bins)
     before, after = interpolated(shares, above - 1.0), interpolated(shares, above + 0.0)
     edges = (above - 1.5 + ((QUANTILES - before) / (after - before + 1e-9)).clip(0, 1)) / bins - 0.5
     offset, width = (edges[:, 1] + edges[:, -2]) / 2, np.maximum(edges[:, -2] - edges[:, 1], 4 / bins)
     return Occupancy(wrapped(shift / bins + offset), width, noise, contrast * bins, edges - offset[:, None])
+
+
+@compiled
+def _rising_shares(excess: Float32Array) -> Float32Array:
+    """The share of each row's sum that lies below each bin's edge, held where noise would make it fall."""
+    shares = np.zeros((len(excess), excess.shape[1] + 1), np.float32)
+    for row in range(len(excess)):
+        scale, total, most = 1 / max(excess[row].sum(), 1e-6), 0.0, 0.0
+        for index in range(excess.shape[1]):
+            total += excess[row, index]
+            most = max(most, total)
+            shares[row, index + 1] = most * scale
+    return shares
 
 
 def _likeliest_box(coarse: Float32Array) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:

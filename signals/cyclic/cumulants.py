@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..arrays import Complex64Array, FloatArray, power
-from .rows import phasors
+from ..arrays import Complex64Array, FloatArray
+from .rows import phasors, power, transform_at
 
 
 def cyclic_mean(values: np.ndarray, cycle: FloatArray, count: FloatArray | int) -> np.ndarray:
     """Sum of v[n] exp(-2 pi j a n) over `count`. Shapes: (rows, samples), (rows,), (rows,) -> (rows,)."""
-    return np.vecdot(phasors(cycle, values.shape[1]), values.astype(np.complex64, copy=False)) / count
+    return transform_at(values, cycle) / count
 
 
 def cumulants(rows: Complex64Array, carrier: FloatArray, count: FloatArray | int) -> dict[str, np.ndarray]:

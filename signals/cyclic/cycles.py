@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import BoolArray, Complex64Array, Float32Array, FloatArray, power
+from ..arrays import BoolArray, Complex64Array, Float32Array, FloatArray
 from .band import Occupancy, occupancy
-from .rows import Line, centred_spectrum, fft, moving_mean, over_background, rolled, strongest
+from .rows import Line, centred_spectrum, fft, moving_mean, over_background, power, rolled, strongest
 
 SIGNIFICANT = 16.0  # times its background, a line is real: noise does that in one bin of nine million
 SHAPE_BINS = 512
@@ -72,7 +72,7 @@ def _cycle_weights(spectra: Float32Array, band: Occupancy) -> Float32Array:
     count, length = spectra.shape
     bins = min(SHAPE_BINS, length)
     half = spectra[:, : length // 2] + np.roll(spectra[:, ::-1], 1, axis=1)[:, : length // 2]
-    reach = np.maximum(0.07 * band.width[:, None] * bins, 3 * bins / length).clip(0.5)
+    reach = np.maximum(0.07 * band.width * bins, 3 * bins / length).clip(0.5)
     level = moving_mean(half.reshape(count, bins // 2, -1).mean(axis=2) / 2, reach)
     noise = band.noise[:, None]
     signal = (level - noise).clip(0)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Complex64Array, Float32Array, FloatArray, decibels, power
+from ..arrays import Complex64Array, Float32Array, FloatArray, decibels
 from .cumulants import cyclic_mean
 from .cycles import Survey, survey
-from .rows import Line, centred_spectrum, fft, interpolated, phasors, rolled, strongest
+from .rows import Line, centred_spectrum, fft, interpolated, phasors, power, rolled, strongest
 from .symbols import Constellation, constellation, sureness
 
 Features = dict[str, FloatArray]
@@ -115,8 +115,9 @@ def _frequency(found: Survey) -> Features:
     """The spread of the instantaneous frequency, and how far the phase moves in half a symbol and in a whole one."""
     filtered, width, length = found.filtered, found.band.width, found.filtered.shape[1]
     lag = np.rint(0.22 / width).astype(int).clip(1)
-    steps = rolled(filtered, lag) * filtered.conj()
-    weights, turns = np.abs(steps), np.abs(np.arctan2(steps.imag, steps.real))
+    conjugate = filtered.conj()
+    steps = rolled(filtered, lag) * conjugate
+    weights, turns = np.abs(steps), np.arctan2(np.abs(steps.imag), steps.real.copy())
     first, second = (np.vecdot(weights, values) / (weights.sum(axis=1) + 1e-9) for values in (turns, turns * turns))
     features = {
         "deviation": (first / (np.pi * lag * width)).clip(0, 1.2),
@@ -124,12 +125,15 @@ def _frequency(found: Survey) -> Features:
     }
     spectrum, rated = fft.fft(filtered), _rated(found)
     for share in (0.5, 1):
-        ramp = fft.ifftshift(phasors(share / found.rate / length, length), axes=1)
-        steps = fft.ifft(spectrum * ramp) * filtered.conj()
-        steps *= np.exp(-1j * np.pi * share / found.rate)[:, None].astype(np.complex64)
-        doubled = steps * steps / (np.abs(steps) + 1e-9)
-        total = np.abs(steps).sum(axis=1) + 1e-9
-        for name, values in ((f"step_{share}", steps.real), (f"double_step_{share}", doubled.real)):
+        ramp = phasors(share / found.rate / length, length)
+        ramp[:, length // 2 :] *= np.exp(-2j * np.pi * share / found.rate)[:, None].astype(np.complex64)
+        ramp *= spectrum
+        steps = fft.ifft(ramp, overwrite_x=True)
+        steps *= conjugate
+        sizes, along = np.abs(steps), steps.real.copy()
+        total = sizes.sum(axis=1) + 1e-9
+        # The second is the real part of the step's square, over its size.
+        for name, values in ((f"step_{share}", along), (f"double_step_{share}", 2 * along**2 / (sizes + 1e-9) - sizes)):
             features[name] = values.sum(axis=1) / total * rated
             features[f"{name}_swing"] = np.abs(cyclic_mean(values, found.rate, total)) * rated
     return features
@@ -138,7 +142,7 @@ def _frequency(found: Survey) -> Features:
 def _repeats(found: Survey) -> Features:
     """How well a frame repeats itself at its best lag, as OFDM's cyclic prefix makes it do."""
     length, width = found.spectrum.shape[1], found.band.width
-    correlation = power(fft.ifft(power(fft.fft(found.filtered, 2 * length)))[:, : length // 2])
+    correlation = power(fft.rfft(power(fft.fft(found.filtered, 2 * length)))[:, : length // 2])
     correlation /= correlation[:, :1] + 1e-20
     repeat = strongest(correlation, 10 / width, found.count / 2, 0, length // 2)
     usual = correlation[:, length // 32 :].mean(axis=1) * length / found.count + 1e-9

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Complex64Array, IntArray, power
+from ..arrays import Complex64Array, IntArray
 from . import MAX_SAMPLES
 from .band import occupancy
-from .rows import fft
+from .rows import fft, power
 
 FRAME = 4096
 MIN_SAMPLES = 64
@@ -24,11 +24,13 @@ class Frame(NamedTuple):
     samples: Complex64Array
     centre: float
     stretch: float
+    burst: Complex64Array  # all that is looked at, of which the frame may be a small part
 
 
 def framed(burst: Complex64Array) -> Frame:
     """A long, narrow burst is filtered and decimated, so that the frame holds more of its symbols."""
-    burst, centre, stretch = _unit(burst[:MAX_SAMPLES]), 0.0, 1.0
+    whole = burst = _unit(burst[:MAX_SAMPLES])
+    centre, stretch = 0.0, 1.0
     if len(burst) >= 1.5 * FRAME:
         spectrum = fft.fft(burst, _power_of_two(len(burst)))
         band = occupancy((power(spectrum)[None] / len(burst)).astype(np.float32))
@@ -37,8 +39,15 @@ def framed(burst: Complex64Array) -> Frame:
             centre, stretch = middle / len(spectrum), len(spectrum) / kept
             near = spectrum.take(middle + fft.ifftshift(np.arange(kept) - kept // 2), mode="wrap")
             burst = fft.ifft(near)[: int(len(burst) / stretch)]
-    burst = _unit(burst[:FRAME]) + _DITHER[: len(burst)]
-    return Frame(np.pad(burst, (0, _power_of_two(len(burst)) - len(burst))), centre, stretch)
+    burst = burst if len(whole) <= FRAME else _unit(burst[:FRAME])
+    samples = np.zeros(_power_of_two(len(burst)), np.complex64)
+    samples[: len(burst)] = burst + _DITHER[: len(burst)]
+    return Frame(samples, centre, stretch, whole)
+
+
+def as_frame(samples: Complex64Array) -> Frame:
+    """For samples that were framed before, and have been changed since."""
+    return Frame(samples, 0.0, 1.0, samples[: max(len(np.trim_zeros(samples, "b")), MIN_SAMPLES)])
 
 
 def _power_of_two(count: int) -> int:
@@ -46,7 +55,7 @@ def _power_of_two(count: int) -> int:
 
 
 def _unit(samples: Complex64Array) -> Complex64Array:
-    return samples * np.float32(1 / np.sqrt(power(samples).mean(dtype=float) + 1e-60))
+    return np.multiply(samples, 1 / np.sqrt(power(samples).mean(dtype=float) + 1e-60), dtype=np.complex64)
 
 
 def alike(frames: Sequence[Frame]) -> Iterator[tuple[IntArray, Complex64Array]]:

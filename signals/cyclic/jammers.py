@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from ..arrays import BoolArray, Complex64Array, FloatArray, IntArray, power
+from ..arrays import BoolArray, Complex64Array, FloatArray, IntArray
 from .cumulants import cyclic_mean
-from .rows import centred_spectrum, fft, phasors, strongest
+from .rows import centred_spectrum, fft, phasors, power, strongest
 
 KINDS = ("tone", "swept", "pulsed")
 MOST_TONES = 3
@@ -25,16 +25,24 @@ def without_jammer(frames: Complex64Array) -> tuple[Complex64Array, IntArray]:
 def without_tones(frames: Complex64Array) -> Complex64Array:
     """Fit and subtract the strongest lines, as long as each stands far above its surroundings."""
     present, length = frames != 0, frames.shape[1]
-    count = present.sum(axis=1).clip(1)
     for _ in range(MOST_TONES):
         spectra = centred_spectrum(frames)
         line = strongest(spectra, -0.5, 0.5)
         around = ((line.frequency + 0.5) * 2 * length).astype(int)[:, None] + np.arange(-60, 61, 2)
         clear = line.height > 25 * np.median(np.take_along_axis(spectra, around % (2 * length), axis=1), axis=1)
-        frequency = _refined(frames, line.frequency, present)
-        amplitude = (cyclic_mean(frames, frequency, count) * clear).astype(np.complex64)
-        frames = frames - amplitude[:, None] * phasors(frequency, length) * present
+        frames = frames - _fitted(frames, line.frequency, present) * clear[:, None]
     return frames
+
+
+def strongest_tone(frames: Complex64Array) -> Complex64Array:
+    """The one steady tone that fits each frame best."""
+    return _fitted(frames, strongest(centred_spectrum(frames), -0.5, 0.5).frequency, frames != 0)
+
+
+def _fitted(frames: Complex64Array, near: FloatArray, present: BoolArray) -> Complex64Array:
+    frequency = _refined(frames, near, present)
+    amplitude = cyclic_mean(frames, frequency, present.sum(axis=1).clip(1)).astype(np.complex64)
+    return amplitude[:, None] * phasors(frequency, frames.shape[1]) * present
 
 
 def _refined(frames: Complex64Array, frequency: FloatArray, present: BoolArray) -> FloatArray:

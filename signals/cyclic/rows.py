@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.fft
-from numpy.lib.stride_tricks import sliding_window_view
 
-from ..arrays import Complex64Array, Float32Array, FloatArray, IntArray, power
+from ..arrays import Complex64Array, Float32Array, FloatArray, IntArray
+from ..detection.compiled import compiled
 
 fft: Any = scipy.fft  # quicker than NumPy's in single precision; its dispatchers carry no types
+TABLE = 64  # samples of an oscillator, which is turned for each use
 
 
 class Line(NamedTuple):
@@ -24,17 +25,56 @@ def wrapped(frequency: Any) -> Any:
 
 def rolled(rows: np.ndarray, shifts: IntArray) -> np.ndarray:
     """Row r becomes rows[r, n + shifts[r]], circularly."""
-    length = rows.shape[1]
-    return sliding_window_view(np.hstack([rows, rows]), length, axis=1)[np.arange(len(rows)), shifts % length]
+    result = np.empty_like(rows)
+    for row, into, shift in zip(rows, result, (shifts % rows.shape[1]).tolist(), strict=True):
+        np.concatenate((row[shift:], row[:shift]), out=into)
+    return result
+
+
+def power(samples: np.ndarray) -> Float32Array:
+    """|x|^2 in one compiled pass. `arrays.power` takes two, but serves processes that do without Numba."""
+    parts = np.ascontiguousarray(samples, np.complex64).view(np.float32)
+    return _squares(parts.reshape(-1)).reshape(samples.shape)
+
+
+@compiled
+def _squares(parts: Float32Array) -> Float32Array:
+    result = np.empty(len(parts) // 2, np.float32)
+    for index in range(len(result)):
+        result[index] = parts[2 * index] * parts[2 * index] + parts[2 * index + 1] * parts[2 * index + 1]
+    return result
+
+
+@compiled
+def _tables(frequencies: FloatArray, length: int) -> tuple[Complex64Array, Complex64Array]:
+    """exp(2 pi j f n) at every TABLE-th n, and at the first TABLE."""
+    coarse = np.empty((len(frequencies), (length + TABLE - 1) // TABLE), np.complex64)
+    fine = np.empty((len(frequencies), TABLE), np.complex64)
+    for row in range(len(frequencies)):
+        step, leap, turn = np.exp(2j * np.pi * frequencies[row]), 1 + 0j, 1 + 0j
+        for index in range(TABLE):
+            fine[row, index] = leap
+            leap *= step
+        for index in range(coarse.shape[1]):
+            coarse[row, index] = turn
+            turn *= leap
+    return coarse, fine
 
 
 def phasors(frequencies: FloatArray, length: int) -> Complex64Array:
     """exp(2 pi j f n) from two short tables. Shapes: (rows,) -> (rows, length)."""
-    coarse, fine = (
-        np.exp(2j * np.pi * frequencies[:, None] * steps).astype(np.complex64)
-        for steps in (np.arange(0, length, 64), np.arange(64))
-    )
+    coarse, fine = _tables(np.array(frequencies, float), length)
     return (coarse[:, :, None] * fine[:, None]).reshape(len(frequencies), -1)[:, :length]
+
+
+def transform_at(rows: np.ndarray, frequencies: FloatArray) -> Complex64Array:
+    """Sum of x[n] exp(-2 pi j f n). Shapes: (rows, a multiple of TABLE), (rows,) -> (rows,)."""
+    coarse, fine = _tables(-np.array(frequencies, float), rows.shape[1])
+    blocks = rows.reshape(len(rows), -1, TABLE)
+    if np.iscomplexobj(rows):
+        return ((blocks @ fine[:, :, None])[:, :, 0] * coarse).sum(axis=1)
+    sums = blocks.astype(np.float32, copy=False) @ fine.view(np.float32).reshape(len(rows), TABLE, 2)
+    return (sums.view(np.complex64)[:, :, 0] * coarse).sum(axis=1)
 
 
 def interpolated(table: np.ndarray, positions: FloatArray) -> np.ndarray:
@@ -49,19 +89,35 @@ def interpolated(table: np.ndarray, positions: FloatArray) -> np.ndarray:
 
 def centred_spectrum(rows: np.ndarray) -> Float32Array:
     """Power from -0.5 to 0.5, zero-padded so that a line between two bins loses little."""
-    return power(fft.fftshift(fft.fft(rows, 2 * rows.shape[1]), axes=1))
+    padded = np.zeros((len(rows), 2 * rows.shape[1]), np.complex64)
+    np.multiply(rows, 1 - 2 * (np.arange(rows.shape[1]) % 2).astype(np.complex64), out=padded[:, : rows.shape[1]])
+    return power(fft.fft(padded, overwrite_x=True))
 
 
 def strongest(spectra: Float32Array, low: Any, high: Any, first: float = -0.5, span: float = 1.0) -> Line:
     """The peak between `low` and `high`, by a parabola. The columns of `spectra` cover `span` from `first`."""
-    count, step = spectra.shape[1], span / spectra.shape[1]
-    start, stop = (((np.reshape(edge, (-1, 1)) - first) / step).astype(np.float32) for edge in (low, high))
-    left, right = int(np.clip(start.min(), 1, count - 2)), int(np.clip(stop.max() + 2, 2, count - 1))
-    index = np.arange(left, max(right, left + 1), dtype=np.float32)
-    peaks = left + (spectra[:, left : left + len(index)] * ((index > start - 1) & (index < stop + 1))).argmax(axis=1)
-    before, top, after = np.sqrt(np.take_along_axis(spectra, peaks[:, None] + np.arange(-1, 2), axis=1)).T.astype(float)
-    offset = ((after - before) / (4 * top - 2 * before - 2 * after + 1e-20)).clip(-0.5, 0.5)
-    return Line(first + (peaks + offset) * step, (top + (after - before) * offset / 4) ** 2)
+    step, each = span / spectra.shape[1], np.ones(len(spectra))
+    places, heights = _peaks(
+        np.ascontiguousarray(spectra, np.float32), each * (low - first) / step, each * (high - first) / step
+    )
+    return Line(first + places * step, heights)
+
+
+@compiled
+def _peaks(spectra: Float32Array, starts: FloatArray, stops: FloatArray) -> tuple[FloatArray, FloatArray]:
+    places, heights, last = np.empty(len(spectra)), np.empty(len(spectra)), spectra.shape[1] - 2
+    for row in range(len(spectra)):
+        values = spectra[row]
+        peak = min(max(int(starts[row]), 1), last)
+        best = values[peak]
+        for index in range(np.uint64(peak), np.uint64(min(max(int(np.ceil(stops[row])), 1), last) + 1)):
+            if values[index] > best:
+                peak, best = np.int64(index), values[index]
+        before, top, after = np.sqrt(values[peak - 1]), np.sqrt(best), np.sqrt(values[peak + 1])
+        curve = 4 * top - 2 * before - 2 * after
+        offset = min(max((after - before) / curve, -0.5), 0.5) if curve else 0.0
+        places[row], heights[row] = peak + offset, (top + (after - before) * offset / 4) ** 2
+    return places, heights
 
 
 def over_background(spectra: Float32Array, reach: IntArray) -> Float32Array:
@@ -71,16 +127,24 @@ def over_background(spectra: Float32Array, reach: IntArray) -> Float32Array:
     """
     cell = 16
     cells = spectra.reshape(len(spectra), -1, cell) @ np.full(cell, 1 / cell, np.float32)
-    half = np.maximum(reach[:, None] / cell, 2)
+    half = np.maximum(reach / cell, 2)
     level = np.exp(moving_mean(np.log(cells + 1e-20), half))
-    level = moving_mean(np.minimum(cells, 2.5 * level), half).astype(np.float32)
-    return np.divide(spectra.reshape(len(spectra), -1, cell), level[:, :, None] + 1e-20).reshape(spectra.shape)
+    level = moving_mean(np.minimum(cells, 2.5 * level), half)
+    return np.multiply(spectra, np.repeat(1 / (level + np.float32(1e-20)), cell, axis=1), dtype=np.float32)
 
 
-def moving_mean(rows: FloatArray, half: FloatArray) -> FloatArray:
-    """Over `half` entries each way, which may be fractional and is shaped (rows, 1)."""
-    totals = np.zeros((len(rows), rows.shape[1] + 2))
-    np.cumsum(rows, axis=1, out=totals[:, 1:-1])
-    middle = np.arange(rows.shape[1]) + 0.5
-    low, high = np.maximum(middle - half, 0), np.minimum(middle + half, rows.shape[1])
-    return (interpolated(totals, high) - interpolated(totals, low)) / (high - low)
+@compiled
+def moving_mean(rows: Float32Array, half: FloatArray) -> Float32Array:
+    """Over `half` entries each way, which may be fractional and is shaped (rows,)."""
+    count = rows.shape[1]
+    totals, means = np.zeros(count + 2), np.empty(rows.shape, np.float32)
+    for row in range(len(rows)):
+        for index in range(count):
+            totals[index + 1] = totals[index] + rows[row, index]
+        for index in range(count):
+            low, high = max(index + 0.5 - half[row], 0), min(index + 0.5 + half[row], count)
+            left, right = int(low), int(high)
+            before = totals[left] + (low - left) * (totals[left + 1] - totals[left])
+            until = totals[right] + (high - right) * (totals[right + 1] - totals[right])
+            means[row, index] = (until - before) / (high - low)
+    return means

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import BoolArray, Complex64Array, FloatArray, power
+from ..arrays import BoolArray, Complex64Array, FloatArray
 from .cumulants import cumulants, cyclic_mean
 from .cycles import Survey
-from .rows import centred_spectrum, fft, phasors, strongest
+from .rows import centred_spectrum, fft, phasors, power, strongest
 
 ROLL_OFF = 0.35
 RINGS = (0.15, 0.45, 0.75, 1.0, 1.3, 1.6)  # of the root mean square

@@ -102,6 +102,28 @@ def _on_off(rng: Generator, length: int, sps: float) -> np.ndarray:
     return envelope * np.exp(1j * (phases + rng.normal(0, 1) * np.exp(-since / (sps * rng.uniform(0.1, 1)))))
 
 
+def _amplitude_keyed(rng: Generator, length: int, sps: float) -> np.ndarray:
+    """The carrier is never off."""
+    count, lowest = _symbol_count(length, sps), rng.uniform(0.25, 0.6)
+    digits = _chips(rng, count, sps > 12, timed=True)
+    pulse = _rectangle(rng.uniform(0.6, 5)) if rng.random() < 0.65 else _root_raised_cosine(rng.uniform(0.2, 0.5))
+    return _sampled(_shaped(lowest + (1 - lowest) * digits, pulse).real, rng, length, sps) + 0j
+
+
+def _many_levels(rng: Generator, length: int, sps: float) -> np.ndarray:
+    return _linear(np.arange(rng.choice([4, 4, 5, 6, 12, 16])) + rng.uniform(0, 0.5), rng, length, sps)
+
+
+def _four_tones(rng: Generator, length: int, sps: float) -> np.ndarray:
+    index = 0.25 * (4 * min(4, sps / 5)) ** rng.random()
+    return _frequency_keyed(rng, length, sps, index, np.inf if rng.random() < 0.6 else rng.uniform(0.6, 2), tones=4)
+
+
+def _many_tones(rng: Generator, length: int, sps: float) -> np.ndarray:
+    tones = int(rng.choice([6, 7, 10, 16]))
+    return _frequency_keyed(rng, length, sps, rng.uniform(1.5, 0.8 * min(sps, 16)) / tones, tones=tones)
+
+
 def _band_noise(rng: Generator, length: int, low: float, high: float, soft: bool = False) -> Complex64Array:
     """Complex, of unit power, between two frequencies."""
     offsets = (fft.fftfreq(length) - (low + high) / 2) / max((high - low) / 2, 2 / length)
@@ -149,15 +171,46 @@ def _ofdm(rng: Generator, length: int, sps: float) -> np.ndarray:
     return np.hstack([symbols[:, -prefix:], symbols]).ravel()[rng.integers(size) :][:length]
 
 
+def cellular_frame(rng: Generator, length: int, sps: float) -> np.ndarray:
+    """Like LTE: a prefix of 7%, longer in every seventh symbol, and two Zadoff-Chu symbols in nine.
+
+    The subcarriers are 1 / `cellular_size` apart, and the sampled band is `sps` times their FFT's.
+    """
+    size = cellular_size(length, sps)
+    half = int(size / sps * rng.uniform(0.28, 0.3))
+    used, count = np.r_[-half:0, 1 : half + 1], length // size + 2
+    grid = np.zeros((count, size), np.complex64)
+    grid[:, used] = rng.choice(_square(int(rng.choice([2, 2, 4]))), (count, len(used)))
+    grid /= grid[:, used].std()
+    for place in np.flatnonzero(np.isin(np.arange(count) % 9, (3, 5))):
+        ticks, root = used + half, rng.integers(1, 2 * half + 1)
+        grid[place, used] = np.exp(-1j * np.pi * root * ticks * (ticks + 1) / (2 * half + 1))
+    prefixes = np.rint(np.where(np.arange(count) % 7, 144, 160) * size / 2048).astype(int)
+    symbols = zip(fft.ifft(grid), prefixes, strict=True)
+    return np.concatenate([part for symbol, prefix in symbols for part in (symbol[-prefix:], symbol)])[:length]
+
+
+def cellular_size(length: int, sps: float) -> int:
+    """Samples in the useful part of a symbol: the most at which a frame holds eight symbols."""
+    return round(sps * max([32, *(size for size in (64, 128, 256, 512, 1024, 2048) if 8.5 * size * sps <= length)]))
+
+
 def _single_sideband(rng: Generator, length: int, sps: float) -> np.ndarray:
     return fft.ifft(fft.fft(_message(rng, length, 0.8 / sps)) * (fft.fftfreq(length) > 0))
 
 
-def _chirps(rng: Generator, length: int, sps: float) -> np.ndarray:
-    """LoRa's cyclically shifted sweeps."""
-    progress = np.arange(length) / (sps * 2 ** int(rng.integers(5, 9))) + rng.random()
-    shifts = rng.random(int(progress[-1]) + 1)[progress.astype(int)] * (rng.random() < 0.7)
-    return np.exp(2j * np.pi * ((progress + shifts) % 1 - 0.5).cumsum() / sps)
+def lora(rng: Generator, length: int, sps: float, spreading_factor: int | None = None) -> np.ndarray:
+    """Cyclically shifted sweeps, at `sps` samples a chip: eight plain ones, two marked, 2.25 reversed, then data.
+
+    The spreading factor defaults to one of 5 to 12 at which there is room for three symbols.
+    """
+    chips = 2 ** (spreading_factor or int(rng.integers(5, np.clip(np.log2(length / (3 * sps)), 5, 12) // 1 + 1)))
+    progress = np.arange(length) / (sps * chips) + (rng.uniform(0, 20) if rng.random() < 0.4 else 0)
+    signs = np.where((progress >= 10) & (progress < 12.25), -1, 1) * rng.choice([1, 1, -1])
+    progress -= 0.25 * (progress >= 12.25)
+    shifts = np.r_[[0] * 8, 8, 16, 0, 0, rng.integers(0, chips, int(progress[-1]) + 1)] / chips
+    sweeps = (progress + shifts[progress.astype(int)]) % 1 - 0.5
+    return np.exp(2j * np.pi * (signs * sweeps).cumsum() / sps)
 
 
 def _hopping(rng: Generator, length: int, sps: float) -> np.ndarray:
@@ -178,11 +231,12 @@ def _square(side: int) -> np.ndarray:
 
 
 def _made_up(rng: Generator, length: int, sps: float) -> np.ndarray:
-    """A constellation of random points with a random symmetry, spread over a disc or a strip."""
+    """A constellation of random points with a random symmetry, over a disc or a strip. Some turn with each symbol."""
+    turn = rng.uniform(0.05, 0.2) * (rng.random() < 0.3)
     folds, count = int(rng.choice([2, 4, 4, 4, 6])), int(rng.integers(3, 12))
     points = np.sqrt(rng.permutation(count) + rng.random(count)) * np.exp(2j * np.pi * rng.random(count))
-    points = np.outer(points, _circle(folds)).ravel()
-    return _linear(points + (folds == 2) * rng.uniform(0, 0.6) * points.conj(), rng, length, sps)
+    points = np.outer(points[: rng.integers(2, 4)] if turn else points, _circle(folds)).ravel()
+    return _linear(points + (folds == 2) * rng.uniform(0, 0.6) * points.conj(), rng, length, sps, turn)
 
 
 CLASSES: dict[str, Modulator] = {
@@ -201,18 +255,20 @@ CLASSES: dict[str, Modulator] = {
     "ook": _on_off,
     "2fsk": _widely_keyed,
     "ofdm": _ofdm,
+    "ask": _amplitude_keyed,
+    "4fsk": _four_tones,
+    "lora": lora,
+    "carrier": lambda rng, length, sps: np.ones(length, complex),
 }
 # The shipped model learns these as `unknown`.
 OTHERS: dict[str, Modulator] = {
     "noise": lambda rng, length, sps: complex_noise(rng, (length,)),
     "narrow noise": lambda rng, length, sps: _band_noise(rng, length, -0.6 / sps, 0.6 / sps, rng.random() < 0.5),
-    "carrier": lambda rng, length, sps: np.ones(length, complex),
-    "4fsk": lambda rng, length, sps: _frequency_keyed(rng, length, sps, rng.uniform(0.25, min(2, sps / 5)), tones=4),
+    "many tones": _many_tones,
     "16psk": partial(_linear, _circle(16)),
     "16apsk": partial(_linear, np.append(_circle(4), _circle(12, 2.7))),
-    "4ask": partial(_linear, np.arange(4.0)),
+    "many levels": _many_levels,
     "am-ssb": _single_sideband,
-    "chirp": _chirps,
     "made-up": _made_up,
 }
 # No training sees these, so that they can show what becomes of a modulation that nobody thought of.
@@ -225,7 +281,7 @@ LEFT_OUT: dict[str, Modulator] = {
     "pi4-qpsk": partial(_linear, _square(2), turn=1 / 8),
     "hopping": _hopping,
 }
-MODULATORS = CLASSES | OTHERS | LEFT_OUT
+MODULATORS = CLASSES | OTHERS | LEFT_OUT | {"lte": cellular_frame}
 
 
 def modulated(name: str, rng: Generator, length: int, sps: float) -> np.ndarray:

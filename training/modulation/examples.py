@@ -7,33 +7,41 @@ import numpy as np
 
 from ...models.modulation import JAMMED, UNKNOWN
 from ...signals.arrays import Complex64Array, Float32Array, power
-from ...signals.cyclic.features import Analysis, analyse
-from ...signals.cyclic.framing import alike, framed
+from ...signals.cyclic.evidence import evidence
+from ...signals.cyclic.features import Analysis
+from ...signals.cyclic.framing import MIN_SAMPLES, alike, as_frame, framed
 from ...signals.cyclic.jammers import KINDS, without_jammer
 from ...signals.simulator.interference import jammer
 
-JAMMED_SHARE = 0.25
+JAMMED_SHARE = 0.33
 MIN_JAMMED_SAMPLES = 1024
 MIN_JAMMED_SNR = 10.0  # in its own band
+MAX_JAMMED_TONE = 0.15  # of the power: cleaning would take a signal's own tones for the jammer
 CHUNK = 256
 
 
 def examples_of(bursts: Iterable[tuple[Complex64Array, str]], seed: int) -> tuple[Float32Array, np.ndarray]:
     """Features and labels. A jammed copy is labelled JAMMED as it is, and as its signal once it has been cleaned."""
-    rng, bursts = np.random.default_rng([8, seed]), iter(bursts)
+    rng, bursts = np.random.default_rng([8, seed]), (burst for burst in bursts if len(burst[0]) >= MIN_SAMPLES)
     features, labels = [], []
     while chunk := list(islice(bursts, CHUNK)):
         names = np.array([name for _, name in chunk])
-        for rows, frames in alike([framed(samples) for samples, _ in chunk]):
-            analysis = analyse(frames)
-            features.append(analysis.features)
+        framings = [framed(samples) for samples, _ in chunk]
+        for rows, frames in alike(framings):
+            found = evidence(frames, [framings[row].burst for row in rows])
+            analysis = found.analysis
+            features.append(found.features)
             labels += names[rows].tolist()
             band = analysis.found.band
             clear = (1 - band.noise > MIN_JAMMED_SNR * band.noise * band.width) & (band.width > 0.03)
+            clear &= analysis.tone.height < MAX_JAMMED_TONE
             chosen = np.flatnonzero(clear & (names[rows] != UNKNOWN) & (rng.random(len(rows)) < JAMMED_SHARE))
             if len(chosen) and frames.shape[1] >= MIN_JAMMED_SAMPLES:
                 jammed = np.array([_jammed(frames[row], analysis, row, rng) for row in chosen.tolist()])
-                features += [analyse(jammed).features, analyse(without_jammer(jammed)[0]).features]
+                features += [
+                    evidence(batch, [as_frame(frame).burst for frame in batch]).features
+                    for batch in (jammed, without_jammer(jammed)[0])
+                ]
                 labels += [JAMMED] * len(chosen) + names[rows][chosen].tolist()
     return np.concatenate(features), np.array(labels)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from ...models.modulation import JAMMED, UNKNOWN, ModulationModel
@@ -29,13 +30,18 @@ def min_max(features: Float32Array) -> tuple[Float32Array, Float32Array]:
     return features.min(axis=0), np.ptp(features, axis=0).clip(1e-3)
 
 
-def cross_validation(features: Float32Array, labels: IntArray) -> Fitness:
-    """Accuracy as a function of log10 penalty and log10 gamma. Each class's folds are consecutive in time."""
-    low, span = min_max(features)
+def _places(labels: IntArray) -> IntArray:
+    """Each example's place among those of its class."""
     places = np.zeros(len(labels), int)
     for label in np.unique(labels):
         places[labels == label] = np.arange((labels == label).sum())
-    counts = np.bincount(labels)[labels]
+    return places
+
+
+def cross_validation(features: Float32Array, labels: IntArray) -> Fitness:
+    """Accuracy as a function of log10 penalty and log10 gamma. Each class's folds are consecutive in time."""
+    low, span = min_max(features)
+    places, counts = _places(labels), np.bincount(labels)[labels]
     rows = (places % -(-len(labels) // MOST_SEARCHED) == 0) | (counts < MIN_EXAMPLES * len(labels) / MOST_SEARCHED)
     points, labels, folds = ((features - low) / span)[rows], labels[rows], (places * FOLDS // counts)[rows]
     squares = np.vecdot(points, points)[:, None] + np.vecdot(points, points) - 2 * points @ points.T
@@ -60,24 +66,38 @@ def fit_svm(features: Float32Array, labels: IntArray, penalty: float, gamma: flo
     return Svm(low, span, points[machine.support_], machine.n_support_, weights, intercepts, gamma)
 
 
+def _calibration(features: Float32Array, labels: IntArray, penalty: float, gamma: float) -> list[float]:
+    """On each class's last third, with a machine that has not seen it. Platt's soft targets rule out certainty."""
+    held = _places(labels) * FOLDS // np.bincount(labels)[labels] == FOLDS - 1
+    svm = fit_svm(features[~held], labels[~held], penalty, gamma)
+    margins = np.concatenate([svm.margins(part) for part in np.array_split(features[held], held.sum() // 1000 + 1)])
+    right = margins.argmax(axis=1) == labels[held]
+    targets = np.where(right, (right.sum() + 1) / (right.sum() + 2), 1 / ((~right).sum() + 2))
+    curve: Any = LogisticRegression().fit(
+        np.tile(margins.max(axis=1), 2)[:, None], np.repeat([1, 0], len(right)), np.r_[targets, 1 - targets]
+    )
+    return [float(curve.coef_[0, 0]), float(curve.intercept_[0])]
+
+
 def _fit_novelty(points: Float32Array, labels: IntArray, classes: list[str]) -> Novelty:
     """Each class's last third, which its clusters have not seen, sets its limit."""
     size = points.shape[1]
     centres = np.zeros((len(classes), CLUSTERS, size), np.float32)
-    novelty = Novelty(centres, np.zeros((*centres.shape, size), np.float16), np.ones(len(classes), np.float32))
+    whitening, limits = np.zeros((*centres.shape, size), np.float16), np.ones(len(classes), np.float32)
     for label, name in enumerate(classes):
         if name in (UNKNOWN, JAMMED):
             continue
-        seen, held = np.split(own := points[labels == label], [2 * len(own) // 3])
+        seen, held = np.split(examples := points[labels == label], [2 * len(examples) // 3])
         count = int(np.clip(len(np.unique(seen, axis=0)) // CLUSTER_EXAMPLES, 1, CLUSTERS))
         members = KMeans(count, random_state=0).fit_predict(seen)
         for cluster in range(CLUSTERS):
             part = seen[members == cluster % count].astype(float)
             covariance = np.cov(part.T, bias=True) + LEAST_VARIANCE * np.eye(size)
             centres[label, cluster] = part.mean(axis=0)
-            novelty.whitening[label, cluster] = np.linalg.cholesky(np.linalg.inv(covariance))
-        novelty.limits[label] = np.quantile(novelty.distances(held, label), FAMILIAR) * (1 + 20 / len(held))
-    return novelty
+            whitening[label, cluster] = np.linalg.cholesky(np.linalg.inv(covariance))
+        distances = Novelty(centres, whitening, limits).distances(held, label)
+        limits[label] = np.quantile(distances, FAMILIAR) * (1 + 20 / len(held))
+    return Novelty(centres, whitening, limits)
 
 
 def fit_model(
@@ -104,4 +124,5 @@ def fit_model(
     penalty, gamma = (10**searched.best).tolist()
     svm = fit_svm(features, labels, penalty, gamma)
     report = {"seed": seed, "examples": dict(counts), "penalty": penalty, "cross_validated": searched.curve[-1]}
-    return ModulationModel(classes.tolist(), svm, _fit_novelty(svm.scaled(features), labels, classes.tolist()), report)
+    novelty = _fit_novelty(svm.scaled(features), labels, classes.tolist())
+    return ModulationModel(classes.tolist(), svm, novelty, report, _calibration(features, labels, penalty, gamma))
