@@ -38,7 +38,7 @@ KINDS = {
         Profile("pulses", window=32, lead=12, pulse=20, pulses=24, stack=8, channel=0.24, keyed=True),
         Scope((128e-6, 10e-3), (2e3, 40e3)),
     ),
-    "packets": (Profile("packet", window=64, lead=16, channel=0.75, keyed=True), Scope(None, (10e3, 100e3))),
+    "packets": (Profile("packet", window=28, lead=12, channel=0.75, keyed=True), Scope(None, (10e3, 100e3))),
 }
 DESIGNS = 32
 UNITS = 2  # of each design
@@ -48,6 +48,9 @@ ROUNDS = 15
 ADDED_NOISE = 0.04, 0.12, 0.35, 1.0  # as shares of a burst's power
 FALSE_UNKNOWN_RATE = 0.02
 KEYING_UNIT = 0.01
+# Of the variance of a packet's turn-on. Real ones can scatter several times as widely as the simulated, and since units
+# of one design hardly differ there, little is lost by allowing for it.
+PACKET_ALLOWANCE = 6.0
 BAND = Band(RATE_HZ)
 
 
@@ -87,8 +90,11 @@ def _empty_gallery(module: Fingerprinter, data: Dataset, bursts: list[Burst]) ->
     model = replace(
         gallery.model, origin=gallery.model.origin * units, transform=gallery.model.transform / units[:, None]
     )
+    if data.profile.kind == "packet":
+        widths = np.where(np.arange(model.blocks[-1]) < model.blocks[-2], PACKET_ALLOWANCE, 1.0)
+        model = replace(model, transform=model.transform / np.sqrt(widths))
     # What must be told apart is units of one design. Designs lie so far apart that any unit would pass for any other.
-    points = gallery.centres.points.reshape(DESIGNS, UNITS, -1)
+    points = model.project(gallery.centroids * units).reshape(DESIGNS, UNITS, -1)
     among_units = (points - points.mean(axis=1, keepdims=True)).reshape(DESIGNS * UNITS, -1)
     between = between_of(among_units * (UNITS / (UNITS - 1)) ** 0.5, model.blocks)
     return replace(gallery.keeping([False] * len(gallery.ids)), model=replace(model, between=between), version=1)

@@ -44,6 +44,7 @@ class Design:
     symbol_s: float
     pause: int  # symbols between pulses, at the least
     by_width: bool  # the bits are in the pulses' lengths, or else in the pauses
+    fixed: bool  # a packet begins with a preamble, or else with any bits
     edge_s: float
     deviation_hz: float
     offset_hz: float
@@ -68,6 +69,7 @@ class Design:
             seed,
             symbol_s,
             int(rng.integers(1, 4)),
+            rng.random() < 0.5,
             rng.random() < 0.5,
             _log_uniform(rng, 3e-6, 20e-6),
             0.0 if pulsed else _log_uniform(rng, max(10e3, 0.7 / symbol_s), 60e3),
@@ -108,7 +110,8 @@ class Design:
     def _packet(self, hardware: Hardware, trim: float, rng: np.random.Generator) -> tuple[np.ndarray, FloatArray]:
         time_s = self._times(seconds := max(PACKET_SAMPLES / RATE_HZ, 48 * self.symbol_s), hardware, rng)
         bits = rng.integers(0, 2, (1, int(seconds / self.symbol_s) + 1))
-        bits[0, :16] = np.arange(16) % 2
+        if self.fixed:
+            bits[0, :16] = np.arange(16) % 2
         tones = 2 * keyed(bits, time_s[None], self.symbol_s, self.edge_s, hardware)[0] - 1
         phase = 2 * np.pi * np.cumsum(tones) * self.deviation_hz * (1 + trim) / RATE_HZ
         envelope = keyed(np.ones((1, 1)), time_s[None], seconds, self.edge_s, hardware)[0]

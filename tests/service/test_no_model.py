@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 from helpers import ROOT, played, records, refusal, until
-from no_model_scenes import TURN_S, air
+from no_model_scenes import TURN_S, air, hopper
 
 from emitterwatch.service.settings import Settings, load_settings
 from emitterwatch.service.state.coverage import Coverage
@@ -80,6 +80,13 @@ def test_the_same_signals_in_three_bands_are_three_emitters(learn, tmp_path):
     service.history(18)
     service.http.post("/baseline/end").raise_for_status()
     assert names(service) == [f"{place} MHz 2FSK, every 0.25 s" for place in ("314.990", "433.910", "868.290")]
+
+
+def test_a_transmitter_that_hops_over_ten_channels_is_one_emitter(learn, tmp_path):
+    service = learn(hopper(tmp_path, bursts=30), more=["--baseline", "1.2s"])
+    later = played(service, 30)[20:]
+    assert len({round(decision["frequency_hz"], -5) for decision in later}) == 10
+    assert [decision["emitter"] for decision in later] == names(service) * 10
 
 
 def test_the_first_command_of_the_rtl_sdr_guide(dongle, node, tmp_path):
