@@ -73,9 +73,9 @@ class Windowing(Struct, frozen=True, dict=True):
         placed = [burst.placed_in(self.band) for burst in bursts]
         return Batch(placed, self.profile.windows(placed, self.band), self.key)
 
-    def refused(self, bursts: Sequence[Burst]) -> Batch:
-        """Bursts of no known kind."""
-        flawed = self.detected([replace(burst, flaw=OTHER_KIND) for burst in bursts])
+    def refused(self, bursts: Sequence[Burst], reason: str = OTHER_KIND) -> Batch:
+        """Bursts of no known kind, or fragments."""
+        flawed = self.detected([replace(burst, flaw=reason) for burst in bursts])
         return replace(flawed, bursts=[burst.placed_in(self.band) for burst in bursts])
 
     def precut(self, rows: Complex64Array, band: Band, start: int = 0, step: int | None = None) -> Batch:

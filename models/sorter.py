@@ -16,11 +16,13 @@ from ..signals.errors import InputError
 from ..signals.formats.recording import CutBursts, Recording
 from ..signals.frontend import USUAL_RATE_HZ, Progress, Watch, scan
 from ..signals.kinds import describe
-from ..signals.profile import TOO_SHORT, bursts_from_rows
+from ..signals.profile import CLEAR_SNR_DB, OTHER_KIND, TOO_SHORT, bursts_from_rows
+from ..signals.pulses import find_pulses
 from ..signals.tuner import Band
 from .batch import Batch, Windowing
 
 FAINT_DB = 0.0  # a fainter burst's description cannot rule its own kind out
+MIN_SYMBOLS = 32  # time on the air, times bandwidth: less holds no packet
 SAME_BAND = 0.05  # of the frequency; no receiver sees more at once
 
 
@@ -121,11 +123,13 @@ class Sorter:
             return [window(self.kinds[0], list(bursts))] if bursts else []
         runs = groupby(zip(map(self._choose, bursts), bursts, strict=True), itemgetter(0))
         return [
-            (window if fits else Windowing.refused)(kind, [burst for _, burst in run]) for (kind, fits), run in runs
+            kind.refused(alike, reason) if reason else window(kind, alike)
+            for (kind, reason), run in runs
+            for alike in [[burst for _, burst in run]]
         ]
 
-    def _choose(self, burst: Burst) -> tuple[Windowing, bool]:
-        """The nearest kind, and whether it takes the burst."""
+    def _choose(self, burst: Burst) -> tuple[Windowing, str | None]:
+        """The nearest kind, and any reason why it does not take the burst."""
         kinds = [kind for kind in self.kinds if _apart_hz(kind, burst) <= SAME_BAND * abs(burst.band.centre_hz or 0)]
         kinds = kinds or self.kinds
         if burst.precut:
@@ -134,7 +138,7 @@ class Sorter:
             )
         describable = burst.extent and len(burst.samples) and burst.band.rate_hz and not burst.lasting
         if not describable or (len(kinds) == 1 and not kinds[0].scope):
-            return kinds[0], True
+            return kinds[0], None
         description = describe(burst)
 
         def rank(kind: Windowing) -> tuple[bool, bool, float, float]:
@@ -144,12 +148,15 @@ class Sorter:
             return distance > 1, elsewhere and distance <= 1, distance, apart_hz
 
         kinds = sorted(kinds, key=rank)
+        trains = [kind for kind in kinds if kind.profile.kind == "pulses"]
+        if trains and kinds[0].profile.kind == "packet" and not (burst.flaw or burst.precut) and _is_fragment(burst):
+            return trains[0], TOO_SHORT
         if not rank(kinds[0])[0] or burst.flaw or burst.precut or burst.snr_db < FAINT_DB:
-            return kinds[0], True
+            return kinds[0], None
         for kind in () if isfinite(description.pulse_s) else kinds:  # a few pulses on their own read as a packet
             if kind.detected([burst]).windows.reasons == [TOO_SHORT]:
-                return kind, True
-        return next(((kind, True) for kind in kinds if not kind.scope), (kinds[0], False))
+                return kind, None
+        return next(((kind, None) for kind in kinds if not kind.scope), (kinds[0], OTHER_KIND))
 
 
 def clashing(first: Sorter, second: Sorter) -> Windowing | None:
@@ -165,6 +172,12 @@ def clashing(first: Sorter, second: Sorter) -> Windowing | None:
         if alike and apart_hz <= min(one.band.rate_hz or 0, other.band.rate_hz or 0) / 2:
             return one
     return None
+
+
+def _is_fragment(burst: Burst) -> bool:
+    """Whether it is a few stray pulses, which are too few to read as a train."""
+    on = find_pulses(burst.samples)[1].sum() if burst.snr_db >= CLEAR_SNR_DB else burst.extent
+    return 0 < on / burst.band.known_rate_hz * burst.bandwidth_hz < MIN_SYMBOLS
 
 
 def _accepts(watch: Watch, given: Band) -> bool:

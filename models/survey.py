@@ -19,6 +19,7 @@ from .sorter import Sorter
 from .tracking.air import Air
 from .tracking.descriptions import most_alike
 from .tracking.group import MAX_ESTABLISHED, Group
+from .tracking.products import is_product
 from .tracking.receptions import Reception, receptions_of
 from .tracking.tracker import Tracker
 
@@ -87,8 +88,8 @@ class Survey:
         return group_id
 
     def transmitters(self, modulations: "ModulationModel") -> list[Transmitter]:
-        """In order of frequency."""
-        found = [self._transmitter(group, modulations) for group in self._groups().values()]
+        """In order of frequency, and without what a receiver makes of a stronger transmitter."""
+        found = [self._transmitter(group, modulations) for group in self._groups().values() if not is_product(group)]
         return sorted(found, key=lambda each: each.frequency_hz or each.carrier_offset_hz or 0)
 
     def _sorter(self, pin_hz: float | None) -> Sorter:
@@ -112,6 +113,7 @@ class Survey:
             self._unmeasured[group.id] = group
         group.note(reception.decision, reception.burst.duration_s, reception.seen)
         reception.decision.group = group.id
+        self._air.products.note(reception.decision.source, reception.burst, group)
 
     def _tables(self) -> Sequence[dict[int, Group]]:
         return [self._unmeasured, *(tracker.groups for _, tracker in self._kinds.values())]

@@ -21,6 +21,7 @@ from ...models.scoring.gallery import new_id
 from ...models.scoring.model import NOISE
 from ...models.tracking.emitters import Emitter, with_distinct_names
 from ...models.tracking.group import KEPT_FEATURES, Group
+from ...models.tracking.products import is_product
 from ...models.tracking.tracker import SETTLED
 from ..pipeline import Pipeline
 from ..settings import Settings
@@ -179,7 +180,7 @@ class Baseline:
         """A pending group gives way to newer ones in time, and its transmitter would then alert as new."""
         with self._store.transaction():
             for group in self._groups.all():
-                if group.state == "pending" and group.background:
+                if group.state == "pending" and group.background and not is_product(group):
                     gallery = pipeline.galleries.get(group.model)
                     if not gallery or gallery.judge(np.array(group.features)).score.min() > OUTLIER * gallery.threshold:
                         self._groups.set_state(group, "background")

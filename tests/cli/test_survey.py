@@ -6,7 +6,7 @@ from helpers import records, refusal, run, shared
 from hypothesis import given
 from hypothesis import strategies as st
 from no_model_scenes import air
-from scenes import transmissions
+from scenes import Scene, transmissions
 
 from emitterwatch.models.naming import period_of
 
@@ -27,6 +27,14 @@ def test_each_transmitter_gets_a_row(tmp_path):
     assert "rate" in refusal("survey", path)
     (row,) = csv.DictReader(run("survey", path, "--rate", "250k", "--band=-20k:0", "--csv").stdout.splitlines())
     assert (row["name"], row["frequency_hz"]) == ("2FSK at -10 kHz, every 0.5 s", "")
+
+
+def test_stray_pulses_are_no_transmitter(tmp_path):
+    scene, pulse = Scene(250e3, 2.5), np.r_[np.ones(120), np.zeros(500)]
+    for turn in range(8):
+        scene.add(np.tile(pulse, 1 + turn % 3), 30e3, 15, 0.25 * (turn + 1))
+    scene.samples.tofile(path := tmp_path / "air_433.92M_250k.cf32")
+    assert (len(records("detect", path)), records("survey", path)) == (8, [])
 
 
 def test_two_real_units_of_one_model_are_told_apart():
