@@ -96,14 +96,11 @@ def appraise(
     if surprise(len(track.turns) - 1, WORSE_DAY * traffic * outliers) < -log(FALSE_ALERT):
         return Appraisal("unclear", rival)
 
-    shapes = np.where(sending, inf, shape_scores(model, squares, centres, reading.carriers))
-    # Nobody confirms that a group has changed, so its shape must fit as it is.
-    shapes[grouped] = np.maximum(shapes[grouped], score_of(squares[1:, grouped]))
+    # Only an emitter may have jumped: nobody would confirm that a group has, and a second stranger would be missed.
+    shapes = np.where(sending | grouped, inf, shape_scores(model, squares, centres, reading.carriers))
     waiting = None
     for index in np.flatnonzero(shapes <= threshold)[np.argsort(shapes[shapes <= threshold])].tolist():
         row, other = candidate = rivals[index]
-        if other and other.group and other.group.state == "dismissed":
-            continue  # which silences that transmitter alone
         if other.gave_way_to(track, now_s) if other else track.bursts >= UNTIMED_BURSTS:
             if other or gallery.emitter_ids[row] in heard:
                 return Appraisal("jumped", candidate)

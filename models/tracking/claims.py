@@ -1,13 +1,13 @@
 """The ids that bursts claim: whose each one is, and when another transmitter uses it."""
 
 from collections.abc import Collection, Mapping
-from math import nan
+from math import inf, isnan, nan
 from typing import Any, Literal, NamedTuple
 
 MAX_IDS = 10_000
 AGREEING = 3  # bursts in a row that tie an id to an emitter; a decoder seldom makes one mistake twice
 DISAGREEING = 2  # bursts of another transmitter that make a mismatch
-TEMPERATURE_JUMP_C = 5.0  # a smaller change makes no carrier jump
+PPM_PER_DEGREE = 3.0  # twice what a SAW resonator moves
 
 Reading = Mapping[str, Any] | None
 
@@ -19,6 +19,13 @@ def _celsius(reading: Reading) -> float:
         case {"temperature_F": float() | int() as fahrenheit}:
             return (fahrenheit - 32) / 1.8
     return nan
+
+
+class Vouching(NamedTuple):
+    """The emitter that a burst's id speaks for, as long as the carrier has jumped no further than this."""
+
+    emitter_id: str | None = None
+    ppm: float = 0.0
 
 
 class Notice(NamedTuple):
@@ -39,10 +46,10 @@ class Claims:
         self._temperatures: dict[str, float] = {}  # by id, as its owner last read
         self._runs: dict[str, tuple[str, int]] = {}  # by emitter: the id of its latest bursts, and how many
 
-    def vouches_for(self, claimed_id: str | None, reading: Reading) -> str | None:
-        """The emitter whose id this is, unless its own thermometer shows nothing that could have moved its carrier."""
+    def reach_of(self, claimed_id: str | None, reading: Reading) -> Vouching:
+        """A sensor's own thermometer says how far its carrier can have moved."""
         change = abs(_celsius(reading) - self._temperatures.get(claimed_id or "", nan))
-        return None if change < TEMPERATURE_JUMP_C else self.owners.get(claimed_id or "")
+        return Vouching(self.owners.get(claimed_id or ""), inf if isnan(change) else PPM_PER_DEGREE * change)
 
     def note_reading(self, claimed_id: str, emitter_id: str | None, reading: Reading) -> None:
         if emitter_id and self.owners.get(claimed_id) == emitter_id:

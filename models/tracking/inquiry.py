@@ -6,7 +6,7 @@ import numpy as np
 
 from ...signals.hopping import MAX_CHANNELS, grid_of
 from ..scoring.gallery import Gallery
-from ..scoring.model import CARRIER, Readings, score_of
+from ..scoring.model import CARRIER, TAIL, TEMPERATURE_PPM, Readings, score_of
 from .air import Air
 from .appraisal import Appraisal, Rival, appraise, closest, shape_scores
 from .ownership import Ownership
@@ -117,13 +117,15 @@ class Inquiry:
                 self._waiting[track] = other
             case Appraisal("part", Rival(_, other)) if other and not track.weak:
                 return owners.merge(track, other)
-            case Appraisal("continues" | "jumped", Rival(-1, other)) if other:
+            case Appraisal("continues", Rival(-1, other)) if other:
                 self._table.move_to(other, track)
                 return owners.merge(track, other)
             case Appraisal("continues", Rival(row, _)) if not track.weak:
                 if gallery.judge(self._table.centroids[track.row, None]).rival[0] < 0:
                     owners.adopt(track, gallery.ids[row], self._carrier_miss(track, row))
-            case Appraisal("jumped", Rival(row, _)) if track.vouched == gallery.emitter_ids[row]:
+            case Appraisal("jumped", Rival(row, _)) if track.vouched.emitter_id == gallery.emitter_ids[
+                row
+            ] and not self.is_out_of_reach(track):
                 owners.adopt(track, gallery.ids[row])
             case Appraisal("jumped", Rival(row, _)):
                 owners.establish(track, "changed", gallery.emitter_ids[row])
@@ -132,6 +134,14 @@ class Inquiry:
                 if stranger.group and other and row >= 0:
                     stranger.group.beside = gallery.ids[row]
         return track
+
+    def is_out_of_reach(self, track: Track) -> bool:
+        """Whether its carrier is further from the owner of the id that it claims than temperature can explain."""
+        emitter_id, ppm = track.vouched
+        rows = [row for row, key in enumerate(self._gallery.emitter_ids) if key == emitter_id] if emitter_id else []
+        templates = self._gallery.centres.take(rows)
+        jumps = np.abs(templates.offsets(self._reading(track).carriers)) - TAIL * templates.spreads
+        return bool(rows) and bool(jumps.min() > min(ppm, TEMPERATURE_PPM) * self._model.ppm)
 
     def _carrier_miss(self, track: Track, row: int) -> float:
         """From where the emitter was last followed to, or from where it was enrolled."""

@@ -21,6 +21,7 @@ class Reception:
     news: bool = True  # no earlier reception had as high a priority
     seen: float = 0.0  # Unix time, and never ahead of the service's clock
     background: bool = False  # a group that it begins never alerts
+    impostor: bool = False  # its track cannot be that of the emitter whose id it claims
 
 
 def receptions_of(source: str, decided: Decided, model: str) -> list[Reception]:

@@ -187,7 +187,7 @@ class Tracker:
         track = self._join(reception, features, reading, verdicts, rows, named)
         track.note(self._turn, now_s)
         track.weak, track.source = weak, decision.source
-        track.vouched = self._air.claims.vouches_for(decision.claimed_id, decision.decoded)
+        track.vouched = self._air.claims.reach_of(decision.claimed_id, decision.decoded)
         if named and not track.established and named not in owners.by_template:
             owners.adopt(track, named, float(score_of(verdicts.squares[0, :1])))
         if not track.template:
@@ -207,6 +207,7 @@ class Tracker:
         elif not (fits or weak):
             decision.settle("unknown")
             self._note_unknown(track, reception)
+            reception.impostor = bool(decision.claimed_id and track.bursts > 1 and self._inquiry.is_out_of_reach(track))
         elif decision.decision != "undecided":  # it was decided without the receiver's error
             decision.settle("undecided", TOO_WEAK if weak else AMBIGUOUS)
         return track

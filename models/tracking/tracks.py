@@ -9,6 +9,7 @@ import numpy as np
 from ...signals.arrays import Float32Array, FloatArray, IntArray
 from ...signals.hopping import STEADY_PPM
 from ..scoring.model import CARRIER, COVERAGE, MAX_SCALE, TAIL, Centres, Model, Readings
+from .claims import Vouching
 from .group import KEPT_FEATURES, Group
 
 MEMORY = 32  # bursts that a track's shape, its scatter and its rate are taken over
@@ -34,7 +35,7 @@ class Track:
     first_miss: float = 0.0  # its carrier's score when it became that emitter's; what it has moved since is drift
     group: Group | None = None
     features: deque[Float32Array] = field(default_factory=lambda: deque(maxlen=KEPT_FEATURES))
-    vouched: str | None = None  # the emitter that the id in its latest burst speaks for
+    vouched: Vouching = field(default_factory=Vouching)  # by the id in its latest burst
 
     @property
     def established(self) -> bool:

@@ -5,7 +5,6 @@ from collections import defaultdict
 
 from msgspec import json
 
-from ...models.decisions import LiveDecision
 from ...models.scoring.gallery import Gallery
 from ...models.tracking.claims import Claims
 from ...models.tracking.group import Group
@@ -46,12 +45,11 @@ class ClaimedIds:
         decision.settle("known" if fits else "unknown")
         decision.mismatch = not fits and self.claims.flag(address, owner, uptime)
 
-    def check_decoded(self, decision: LiveDecision, group: Group | None, uptime: float) -> None:
+    def check_decoded(self, reception: Reception, group: Group | None, uptime: float) -> None:
         """Of a burst that has been tracked."""
+        decision = reception.decision
         claimed_id, reading = decision.claimed_id or "", decision.decoded
-        stranger = bool(group and group.model and group.state != "pending")
-        if group and group.state == "changed" and self.claims.vouches_for(claimed_id, reading) == group.nearest_id:
-            stranger = False
+        stranger = reception.impostor or bool(group and group.model and group.state != "pending")
         decision.mismatch = self.claims.observe(claimed_id, decision.emitter_id, stranger, uptime)
         self.claims.note_reading(claimed_id, decision.emitter_id, reading)
 

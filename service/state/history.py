@@ -156,7 +156,7 @@ class History:
             if (decision := reception.decision).emitter_id and not reception.copy_of:
                 self._activities.note(decision.emitter_id, reception.seen, uptime)
             if decision.claimed_id and "id" in (decision.decoded or ()) and not reception.copy_of:
-                self._ids.check_decoded(decision, self._groups.get(decision.group or 0), uptime)
+                self._ids.check_decoded(reception, self._groups.get(decision.group or 0), uptime)
         self._metrics.mismatches.inc(sum(reception.decision.mismatch for reception in receptions))
         self._ids.announce()
         if self._shifts != self._air.receivers.shifts:

@@ -92,8 +92,8 @@ def test_a_jump_is_a_change_only_if_the_old_track_is_silent(stays, state):
     ("stays", "reading", "name"),
     [
         (False, {}, "emitter-00"),
-        (False, {"temperature_F": 0.0}, "emitter-00"),
-        (False, {"temperature_C": 19.0}, None),
+        (False, {"temperature_F": 0}, "emitter-00"),
+        (False, {"temperature_C": 18.0}, None),
         (True, {"temperature_C": -18.0}, None),
     ],
 )
