@@ -122,6 +122,11 @@ class Model:
         """From each burst to a point of its own, at the usual scale. Shape: (bursts, blocks)."""
         return np.add.reduceat((readings.points - points) ** 2 * readings.precisions, self.blocks[:-1], axis=1)
 
+    def with_scatter(self, squares: FloatArray, bursts: FloatArray | int) -> FloatArray:
+        """From those of the centre of so many bursts to those of a usual one among them. Shape: (1 + blocks, any)."""
+        scatter = np.array([False, *(name != "keying" for name in self.block_names)])[:, None]
+        return squares + scatter * (1 - 1 / np.maximum(bursts, 1))
+
     def evidence(self, squares: FloatArray, centres: Centres) -> FloatArray:
         """Log likelihood ratios, in nats, of each burst's own centre against another transmitter.
 

@@ -15,7 +15,8 @@ FALSE_ALERT = 1e-4  # the chance that a transmitter's own outliers gather as a t
 TEMPERATURE_SHARE = 0.1  # of the variance between transmitters, by which a freezer changes the shape of one
 TEMPERATURE_TIMING = 0.1  # the share by which it changes pulses that an RC circuit times
 CLOSEST = 24
-WORSE_DAY = 2.0  # times the outliers of training, which a known emitter may have on another day
+WORSE_DAY = 4.0  # times the outliers of training, which a known emitter may have on another day
+THINNING = 1.5  # the shape of the outliers' tail past the threshold, which is heavier than the fitted one
 SAME = 0.5  # of the threshold: a track whose centre is nearer than this to another's is a part of it
 
 
@@ -84,15 +85,15 @@ def appraise(
     rival, share = rivals[nearest], float(scores[nearest]) / threshold
     if sending[nearest] and share <= SAME:
         return Appraisal("part", rival)
-    if not sending[nearest] and share <= 1:
+    if not sending[nearest] and score_of(model.with_scatter(squares, track.bursts)[:, nearest]) <= threshold:
         return Appraisal("waiting" if rival.track and not rival.track.gave_way_to(track, now_s) else "continues", rival)
 
     traffic = float(len(track.turns))
     if rival.track and sending[nearest]:
         turns, now = rival.track.turns, max(track.turns[-1], rival.track.turns[-1])
         traffic += len(turns) * (now - track.turns[0] + 1) / (now - turns[0] + 1)
-    # Real outliers thin out more slowly than the Weibull tail, as a power of the distance: exponentially in the score.
-    outliers = exp(-((threshold / gallery.weibull_scale) ** gallery.weibull_shape) * min(share, 100))
+    thinning = THINNING if rival.row >= 0 else 1.0  # the network was not trained to keep a stranger's bursts together
+    outliers = exp(-((threshold / gallery.weibull_scale) ** gallery.weibull_shape) * min(share, 100) ** thinning)
     if surprise(len(track.turns) - 1, WORSE_DAY * traffic * outliers) < -log(FALSE_ALERT):
         return Appraisal("unclear", rival)
 

@@ -58,6 +58,7 @@ class Inquiry:
         readings = self._model.read(self._table.centroids[[track.row for track in tracks]])
         anchors = gallery.as_enrolled.centres.take(rows)
         squares = self._model.paired_squares(readings, anchors) ** gallery.shapes[rows]
+        squares = self._model.with_scatter(squares, np.array([track.bursts for track in tracks], float))
         scores = shape_scores(self._model, squares, anchors, readings.carriers) + [each.first_miss for each in tracks]
         for track in compress(tracks, scores > gallery.threshold):
             self._owners.disown(track)

@@ -67,6 +67,12 @@ def test_known_emitters_raise_nothing():
     assert watcher.states() == []
 
 
+def test_a_near_stranger_does_not_take_the_name_of_an_emitter_that_is_not_heard():
+    watcher = Watcher()
+    names = [watcher.hear(emitter).emitter for emitter in [0, 1, 5] * 20][2::3]
+    assert (names[4:], watcher.states()) == ([None] * 16, ["alerting"])
+
+
 def test_drift_is_followed_as_far_as_temperature_goes_and_no_further():
     watcher = Watcher()
     known = [watcher.hear(0, 200 * step).emitter == "emitter-00" for step in range(400)]
@@ -104,7 +110,7 @@ def test_an_id_follows_a_jump_unless_the_old_track_or_the_thermometer_denies_it(
     watcher.usual()
     for _ in range(8):
         watcher.usual(1, range(0 if stays else 1, 4))
-        decision = watcher.hear(0, 25e3, claimed_id="sensor-7", decoded=reading)
+        decision = watcher.hear(0, 33e3, claimed_id="sensor-7", decoded=reading)
     assert decision.emitter == name
 
 
