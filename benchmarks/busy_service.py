@@ -44,15 +44,15 @@ class Radio:
         self.socket, self.rate_hz = socket, rate_hz
         self.sent = [(0, 0.0)]  # samples so far, and when
 
-    def play(self, data, loops=1, paced=True):
-        """Returns how late the last message was, in seconds."""
+    def play(self, data, loops=1, speed=1.0):
+        """At `speed` times real time. Returns how late the last message was, in seconds."""
         size = 4 * min(MESSAGE_SAMPLES, round(MESSAGE_S * self.rate_hz))
         messages = [memoryview(data)[start : start + size] for start in range(0, len(data), size)]
         started, first = time.perf_counter(), self.sent[-1][0]
         for message in messages * loops:
             position = self.sent[-1][0] + len(message) // 4
-            due = started + (position - first) / self.rate_hz
-            if paced and (wait_s := due - time.perf_counter()) > 0:
+            due = started + (position - first) / self.rate_hz / speed
+            if (wait_s := due - time.perf_counter()) > 0:
                 time.sleep(wait_s)
             self.socket.send(message, copy=False)
             self.sent.append((position, due))
@@ -88,7 +88,7 @@ def wide(scratch, loops=5):
         radio.play(data, 2)
         caught_up(radio, client)
         started, spent = time.perf_counter(), cpu_seconds(process)
-        radio.play(data, loops, paced=False)
+        radio.play(data, loops, speed=np.inf)
         caught_up(radio, client)
         rate = loops * len(data) / 4e6 / (time.perf_counter() - started)
         cores = (cpu_seconds(process) - spent) / (loops * WIDE.loop_s)
@@ -104,7 +104,7 @@ def latency(scratch):
     for air, loops in ((HALF, 5), (RTL_SDR, 1)):
         data, heard = air.samples(), []
         with listening(scratch, air, "--model", air.bundle(scratch / "air.bundle")) as (radio, client, _):
-            radio.play(data, 2, paced=False)
+            radio.play(data, 2, speed=np.inf)
             caught_up(radio, client)
             threading.Thread(target=_note_events, args=(client, heard), daemon=True).start()
             del radio.sent[:-1]
@@ -125,7 +125,7 @@ def _note_events(client, heard):
 def rtl_sdr(scratch):
     for options in ((), ("--ids", "rtl_433")):
         with listening(scratch, RTL_SDR, *options) as (radio, client, process):
-            radio.play(BASELINE.samples(), paced=False)
+            radio.play(BASELINE.samples(), speed=5)
             caught_up(radio, client)
             client.post("/baseline/end").raise_for_status()
             data, spent = RTL_SDR.samples(), cpu_seconds(process)

@@ -32,7 +32,8 @@ def _make(bundle, bursts):
     rng, wifi = np.random.default_rng(0), PRESETS["wifi"]
     steady = replace(wifi.tolerances, carrier_hz=wifi.tolerances.carrier_hz / STEADIER)
     simulator = Simulator(replace(wifi, tolerances=steady))
-    carriers = rng.permutation(np.linspace(-SPAN / 2, SPAN / 2, 2 * COUNT))
+    places = rng.permutation(2 * COUNT) + rng.uniform(0, 0.7, 2 * COUNT)  # an even grid would read as one that hops
+    carriers = SPAN * (places / len(places) - 0.5)
     classifier = Classifier(Bundle.load(model("wifi")))
     (kind,) = classifier.bundle.kinds
     usual = kind.gallery.model

@@ -14,7 +14,7 @@ from .detection.burst import Burst
 from .errors import InputError
 from .frontend import USUAL_RATE_HZ
 from .profile import Profile
-from .pulses import find_pulses
+from .pulses import find_pulses, sorted_quantile
 from .tuner import Band
 
 DESCRIBED_S = 1.0  # at most; in much less, one stretch of interference can break most of the pulses
@@ -45,7 +45,7 @@ def describe(burst: Burst) -> Description:
         burst = filtered(burst, max(round(width_hz / rate_hz, 2), 0.01))
     starts, lengths = find_pulses(burst.samples)
     keyed = len(starts) >= MIN_PULSES and lengths.sum() < MAX_DUTY * (starts[-1] + lengths[-1] - starts[0])
-    return Description(float(np.quantile(lengths, 0.2)) / rate_hz if keyed else inf, bandwidth_hz)
+    return Description(sorted_quantile(np.sort(lengths), 0.2) / rate_hz if keyed else inf, bandwidth_hz)
 
 
 class Scope(Struct, frozen=True):

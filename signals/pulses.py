@@ -18,19 +18,27 @@ def find_pulses(samples: Complex64Array) -> tuple[IntArray, IntArray]:
     smooth = np.vecdot(cells, cells) / SMOOTHING
     if not len(smooth):
         return np.zeros(0, int), np.zeros(0, int)
-    lit = smooth > 0.4 * np.quantile(smooth, 0.99)
-    if not lit.any():
+    ordered = np.sort(smooth)
+    dark = int(ordered.searchsorted(np.float32(0.4 * sorted_quantile(ordered, 0.99)), "right"))
+    if dark == len(ordered):
         return np.zeros(0, int), np.zeros(0, int)
-    level = float(np.median(smooth[lit]))
-    noise = float(np.median(smooth[~lit])) if not lit.all() else 0.0
+    level = sorted_quantile(ordered[dark:], 0.5)
+    noise = sorted_quantile(ordered[:dark], 0.5) if dark else 0.0
     on = np.flatnonzero(smooth > (level + noise) / 2.5)
     first, stop = runs(on, bridge=1)
     heads, tails = (on[first] - 2) * SMOOTHING, (on[stop - 1] + 3) * SMOOTHING
     reach = 4 * SMOOTHING
     starts = heads + rising_edges(power(slices(samples, heads, reach)), noise, level)
     stops = tails - rising_edges(power(slices(samples, tails - reach, reach))[:, ::-1], noise, level)
-    real = stops - starts >= max(MIN_PULSE, 0.2 * float(np.median(stops - starts)))
+    real = stops - starts >= max(MIN_PULSE, 0.2 * sorted_quantile(np.sort(stops - starts), 0.5))
     return starts[real], (stops - starts)[real]
+
+
+def sorted_quantile(ordered: np.ndarray, share: float) -> float:
+    """`np.quantile` of rising values. On one burst, its checks alone take longer than sorting does."""
+    below, beyond = divmod(share * (len(ordered) - 1), 1)
+    low, high = ordered.item(int(below)), ordered.item(int(below) + (beyond > 0))
+    return low + beyond * (high - low)
 
 
 def realigned(samples: Complex64Array, firsts: IntArray, length: int) -> IntArray:

@@ -74,7 +74,13 @@ class Batcher:
         self._attempts = 0
         self._unanswered: tuple[list[_Job], Batch, Float32Array] | None = None
         self._wake = asyncio.Event()
-        self._local: dict[str, Engine] = {}
+        self._on_cpu = False
+        self._small = {
+            kind.windowing.key: kind
+            for kind in bundle.kinds
+            if len(kind.onnx) < MAX_LOCAL_MODEL_BYTES and kind.profile.window <= MAX_LOCAL_SAMPLES
+        }
+        self._local: dict[str, asyncio.Future[Engine]] = {}
 
     def require_room(self) -> None:
         if self.queued_samples > MAX_QUEUED_SAMPLES or self.queued_samples * self._sample_s > MAX_WAIT_S:
@@ -132,9 +138,6 @@ class Batcher:
     async def _load(self, child: Child) -> None:
         try:
             child.send(Load(self._bundle.to_bytes(), self._asked_device))
-            for kind in () if self._loaded.done() else self._bundle.kinds:
-                if len(kind.onnx) < MAX_LOCAL_MODEL_BYTES and kind.profile.window <= MAX_LOCAL_SAMPLES:
-                    self._local[kind.windowing.key] = await asyncio.to_thread(open_engine, kind, "cpu")
             if (loaded := await child.receive(_LOADED)).error:
                 raise InputError(loaded.error)
         except Exception as error:
@@ -144,7 +147,7 @@ class Batcher:
                 self._loaded.set_exception(error)
             self._fail_all()
             raise WorkerLostError from error
-        self._local, self.ready = self._local if loaded.device == "cpu" else {}, True
+        self._on_cpu, self.ready = loaded.device == "cpu", True
         if not self._loaded.done():
             self._loaded.set_result(loaded.device)
 
@@ -183,9 +186,9 @@ class Batcher:
 
     async def _features(self, child: Child, model: str, windows: Windows) -> Float32Array:
         started = time.perf_counter()
-        if model in self._local and windows.samples.size <= MAX_LOCAL_SAMPLES:
+        if windows.samples.size <= MAX_LOCAL_SAMPLES and (engine := self._local_engine(model)):
             self._answer()
-            features = burst_features(self._local[model], windows)
+            features = burst_features(engine, windows)
         else:
             self._attempts += 1
             child.send((model, replace(windows, reasons=[])))
@@ -197,6 +200,14 @@ class Batcher:
         if windows.samples.size >= MAX_BATCH_SAMPLES // 8:  # one slow batch, as on a restart, says little
             self._sample_s = min(seconds / windows.samples.size, 2 * self._sample_s or 1)
         return features
+
+    def _local_engine(self, model: str) -> Engine | None:
+        """The first small request begins to open it. A service that only has sources is spared its 40 MB."""
+        if self._on_cpu and model in self._small and self._running[0].counted:
+            opening = asyncio.to_thread(open_engine, self._small.pop(model), "cpu")
+            self._local[model] = asyncio.ensure_future(opening)
+        opened = self._local.get(model)
+        return opened.result() if opened and opened.done() and not opened.exception() else None
 
     def _finished(self) -> list[_Job]:
         jobs, self._running, self._attempts = self._running, [], 0

@@ -1,15 +1,18 @@
 """Coarse spectra of a stream, for the live page."""
 
 from collections import deque
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from ...signals.arrays import Complex64Array, power
+from ...signals.arrays import TINY, Complex64Array, power
 
 BINS = 256
 ROW_S = 0.04
 _PROBES = 24
+_MAX_ROWS = 50  # the latest, of a file that plays faster than they are taken
 _TAPER = np.hanning(BINS).astype(np.float32)
 
 
@@ -17,24 +20,26 @@ class Waterfall:
     """One row for each ROW_S of the stream, made from a few spectra so that its cost does not grow with the rate."""
 
     def __init__(self) -> None:
-        self._rows: deque[dict[str, Any]] = deque(maxlen=50)
+        self._frames: deque[tuple[int, int, Complex64Array]] = deque(maxlen=_MAX_ROWS * _PROBES)  # with the row's span
         self._peak = np.zeros(BINS, np.float32)
-        self._row = 0
+        self._span = 0, BINS
 
     def add(self, samples: Complex64Array, position: int, rate_hz: float) -> None:
-        span = max(BINS, int(rate_hz * ROW_S))
-        stride = max(BINS, span // _PROBES)
-        starts = np.arange(-position % stride, len(samples) - BINS + 1, stride)[-len(self._peak) * 4 :]
-        if not len(starts):
-            return
-        spectra = power(np.fft.fft(samples[starts[:, None] + np.arange(BINS)] * _TAPER))
-        rows = (position + starts) // span
-        for row in np.unique(rows).tolist():
-            if row != self._row:
-                levels = 10 * np.log10(np.fft.fftshift(self._peak) / BINS**2 + 1e-14)
-                self._rows.append({"start": self._row * span, "length": span, "db": levels.astype(int).tolist()})
-                self._row, self._peak = row, np.zeros(BINS, np.float32)
-            self._peak = np.maximum(self._peak, spectra[rows == row].max(axis=0))
+        """Only keeps the frames: reads are many and short, and their spectra cost less when worked out together."""
+        length = max(BINS, int(rate_hz * ROW_S))
+        stride = max(BINS, length // _PROBES)
+        for start in range(-position % stride, len(samples) - BINS + 1, stride)[-_MAX_ROWS * _PROBES :]:
+            self._frames.append(((position + start) // length * length, length, samples[start : start + BINS].copy()))
 
     def take(self) -> list[dict[str, Any]]:
-        return [self._rows.popleft() for _ in range(len(self._rows))]
+        """The rows that have ended since the last call."""
+        rows = []
+        for span, frames in groupby(self._frames, itemgetter(0, 1)):
+            if span != self._span and self._peak.any():
+                levels = 10 * np.log10(np.fft.fftshift(self._peak) / BINS**2 + 1e-14)
+                rows.append({"start": self._span[0], "length": self._span[1], "db": levels.astype(int).tolist()})
+                self._peak[:] = 0
+            spectra = power(np.fft.fft(np.array([frame for *_, frame in frames]) * _TAPER))
+            self._span, self._peak = span, np.maximum(self._peak, spectra.max(axis=0) + TINY)
+        self._frames.clear()
+        return rows

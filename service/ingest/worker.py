@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from copy import deepcopy
 from typing import Any
 
@@ -26,6 +27,7 @@ from .waterfall import Waterfall
 STATUS_S = 0.2
 MAX_BACKLOG_BYTES = 32 << 20
 MAX_MESSAGE_BYTES = 1 << 20
+MAX_UNWINDOWED = 16  # reads that found bursts; with more, reading waits
 _KINDS = decoder(list[Windowing])
 
 
@@ -110,7 +112,7 @@ class Ingest:
         self._outbox, self._lossless = Outbox(parent, url.lossless), url.lossless
         self._reader = Reader(url, self._sorter.covering(self._expected).watch, ids)
         self._reader.tap = self._draw
-        self._waterfall = Waterfall()
+        self._waterfall, self._began_at = Waterfall(), 0.0
         threading.Thread(target=self._follow_model, args=(parent,), daemon=True).start()
 
     def _follow_model(self, parent: Parent) -> None:
@@ -121,28 +123,37 @@ class Ingest:
         self._waterfall.add(samples, self._reader.position, self._reader.band.rate_hz or 1)
 
     def run(self) -> None:
-        status, report_at, began_at = self._reader.status, 0.0, 0.0
+        """Another thread windows the bursts, as on busy air that is as much work as finding them."""
+        status, report_at = self._reader.status, 0.0
+        thread, windowing = ThreadPoolExecutor(1, "windowing"), deque[Future[int]]()
         while True:
             sorter = self._sorter.covering(self._reader.band.filled_from(self._expected))
             self._reader.watch = sorter.watch
-            found = self._reader.poll()
-            found_at = time.time()
-            for batch in self._windowed(found, sorter):
-                for burst in batch.bursts:
-                    # A file's bursts stay in order, however fast it plays.
-                    earliest = min(began_at, found_at) if self._lossless else 0
-                    began_at = burst.began_at = max(earliest, self._reader.time_of(burst.start))
-                    burst.found_at = found_at
-                status.counts["dropped"] += self._outbox.put(sorter.trimmed(batch))
+            if found := self._reader.poll():
+                bursts = [burst for burst in found if isinstance(burst, Burst)]
+                precut = self._precut([packet for packet in found if isinstance(packet, Packet)], sorter)
+                self._stamp([*bursts, *(burst for batch in precut for burst in batch.bursts)])
+                windowing.append(thread.submit(self._pass_on, bursts, precut, sorter))
+            while windowing and (windowing[0].done() or len(windowing) > MAX_UNWINDOWED or status.state == "finished"):
+                status.counts["dropped"] += windowing.popleft().result()
             if time.monotonic() >= report_at:
                 self._outbox.report(Report(deepcopy(status), self._waterfall.take()))
                 report_at = time.monotonic() + STATUS_S
 
-    def _windowed(self, found: list[Burst | Packet], sorter: Sorter) -> list[Batch]:
+    def _stamp(self, bursts: list[Burst]) -> None:
+        found_at = time.time()
+        for burst in bursts:
+            # A file's bursts stay in order, however fast it plays.
+            earliest = min(self._began_at, found_at) if self._lossless else 0
+            self._began_at = burst.began_at = max(earliest, self._reader.time_of(burst.start))
+            burst.found_at = found_at
+
+    def _pass_on(self, bursts: list[Burst], precut: list[Batch], sorter: Sorter) -> int:
+        """Returns how many bursts were shed."""
+        return sum(self._outbox.put(sorter.trimmed(batch)) for batch in sorter.detected(bursts) + precut)
+
+    def _precut(self, packets: list[Packet], sorter: Sorter) -> list[Batch]:
         reader, batches = self._reader, []
-        if bursts := [burst for burst in found if isinstance(burst, Burst)]:
-            batches += sorter.detected(bursts)
-        packets = [packet for packet in found if isinstance(packet, Packet)]
         start = reader.position - sum(len(packet.samples) for packet in packets)
         for packet in packets:
             try:
