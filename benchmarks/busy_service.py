@@ -30,7 +30,8 @@ from timing import row
 from emitterwatch.signals.detection.segmentation import PAUSE_S
 from emitterwatch.signals.simulator.presets import PRESETS, Simulator
 
-WIDE, HALF, RTL_SDR = Air(61.44e6, 2), Air(30.72e6, 2), Air(2.4e6, 15)
+WIDE = Air(61.44e6, 2), Air(30.72e6, 2), Air(23.04e6, 2), Air(15.36e6, 2)
+RTL_SDR = Air(2.4e6, 15)
 BASELINE = Air(2.4e6, 40, strangers=False)
 VERDICTS = "known", "unknown", "undecided"
 MESSAGE_S = 0.005  # at most, as is the next
@@ -82,26 +83,31 @@ def outcome(client):
     return f"{', '.join(verdicts)}, {metric(client, 'bursts_dropped'):.0f} dropped"
 
 
-def wide(scratch, loops=5):
-    data, sent = WIDE.samples(), sum(map(len, WIDE.plan()))
-    with listening(scratch, WIDE, "--model", WIDE.bundle(scratch / "air.bundle")) as (radio, client, process):
-        radio.play(data, 2)
-        caught_up(radio, client)
-        started, spent = time.perf_counter(), cpu_seconds(process)
-        radio.play(data, loops, speed=np.inf)
-        caught_up(radio, client)
-        rate = loops * len(data) / 4e6 / (time.perf_counter() - started)
-        cores = (cpu_seconds(process) - spent) / (loops * WIDE.loop_s)
-        row(f"Live, as fast as it is taken, {metric(client, 'bursts_dropped'):.0f} dropped", rate, "MS/s")
-        late_s = radio.play(data, loops)
-        caught_up(radio, client)
-        title = f"Live at 61.44 MS/s, {(2 + 2 * loops) * sent} sent: {outcome(client)}; ended {late_s:.2f} s late"
-        row(f"{title}; {memory_mb(process, 'pss'):.0f} MB", cores, "cores")
+def wide(scratch, loops=3):
+    """Narrower and narrower air, until one is taken in real time. A wider band holds more bursts at once."""
+    for air in WIDE:
+        data, title = air.samples(), f"Live at {air.rate_hz / 1e6:g} MS/s"
+        with listening(scratch, air, "--model", air.bundle(scratch / "air.bundle")) as (radio, client, process):
+            radio.play(data)
+            caught_up(radio, client)
+            started, spent = time.perf_counter(), cpu_seconds(process)
+            radio.play(data, loops, speed=np.inf)
+            caught_up(radio, client)
+            pace = loops * air.loop_s / (time.perf_counter() - started)
+            cores, sent = (cpu_seconds(process) - spent) / (loops * air.loop_s), sum(map(len, air.plan())) * (loops + 1)
+            row(f"{title}, unpaced, {sent} sent: {outcome(client)}; needs {cores:.2f} cores", pace, "x real time")
+            if pace >= 1:
+                late_s = radio.play(data, 2 * loops)
+                caught_up(radio, client)
+                dropped, memory = metric(client, "bursts_dropped"), memory_mb(process, "pss")
+                return row(
+                    f"{title}, paced: {dropped:.0f} dropped; {memory:.0f} MB PSS; the sender ended", late_s, "s late"
+                )
 
 
 def latency(scratch):
     """From when the pause after a burst has passed on the air, to its decision reaching a client of /events."""
-    for air, loops in ((HALF, 5), (RTL_SDR, 1)):
+    for air, loops in ((WIDE[-1], 5), (RTL_SDR, 1)):
         data, heard = air.samples(), []
         with listening(scratch, air, "--model", air.bundle(scratch / "air.bundle")) as (radio, client, _):
             radio.play(data, 2, speed=np.inf)
@@ -192,9 +198,9 @@ def train(scratch):
 
 
 def prepare(scratch):
-    for air in (RTL_SDR, BASELINE, HALF, WIDE):
+    for air in (RTL_SDR, BASELINE, *WIDE):
         air.samples()
-    WIDE.bundle(scratch / "air.bundle")
+    RTL_SDR.bundle(scratch / "air.bundle")
     crowd()
 
 

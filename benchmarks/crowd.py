@@ -14,7 +14,8 @@ from emitterwatch.signals.tuner import Band
 COUNT = 1000  # of each
 ENROLLED = 32  # bursts of each known emitter
 ROUNDS = 18  # in which every known emitter sends once, and a ninth of the strangers
-OPENING = 12  # bursts in a row with which a stranger first appears
+OPENING = 12  # bursts with which each transmitter first appears,
+TOGETHER = 100  # taking turns with so many of its neighbours, or it could be one of them that has moved
 SPAN = 0.05  # of the band, over which the carriers lie; the network can measure no more
 STEADIER = 100  # than the preset's are the carriers, so that so many emitters can be told apart
 
@@ -50,6 +51,8 @@ def _make(bundle, bursts):
     ids, names = ids_from(np.array([each.anchor for each in templates])), [f"unit-{n}" for n in range(COUNT)]
     gallery = gallery.keeping([False] * len(gallery.ids)).with_templates(ids, names, templates)
     bundle.write_bytes(Bundle((replace(kind, gallery=gallery),)).to_bytes())
-    opening = np.concatenate([*known[:, ENROLLED:-ROUNDS], *strangers[:, :OPENING]])
+    everyone = np.concatenate([known[:, ENROLLED:-ROUNDS], strangers[:, :OPENING]])
+    neighbours = np.sort(carriers.argsort().reshape(-1, TOGETHER))
+    opening = everyone[neighbours].swapaxes(1, 2).reshape(-1, everyone.shape[-1])
     traffic = rng.permutation(np.concatenate([*known[:, -ROUNDS:], *strangers[:, OPENING:]]))
     np.savez(bursts, opening=opening, traffic=traffic)

@@ -1,5 +1,6 @@
 """A burst's own channel: how wide it is, and the filter that keeps nothing else."""
 
+import weakref
 from functools import lru_cache
 from math import isnan, nan
 
@@ -20,6 +21,8 @@ FLAT = 0.9  # the share of a band that resampling leaves as it is
 RIVAL = 0.1  # of the burst's peak in the spectrum
 HALF_SPAN = 4.0  # of the filter, in reciprocals of its width
 
+_resampled: dict[object, Burst] = {}
+
 
 def bandwidth_of(burst: Burst) -> float:
     """In hertz, as the detector measured it. A burst that was cut or saved without that is measured here."""
@@ -36,13 +39,37 @@ def channel_for(bandwidth_hz: float) -> float:
     return max(bandwidth_hz + 2 * SKIRT_HZ, MIN_CHANNEL * bandwidth_hz)
 
 
+def start_of(burst: Burst, count: int) -> Burst:
+    """With at most `count` samples after its turn-on."""
+    stop = burst.lead + count
+    return replace(burst, samples=burst.samples[:stop]) if stop < len(burst.samples) else burst
+
+
 def in_channel(burst: Burst, rate_hz: float, width: float) -> Burst:
     """At `rate_hz` about its own carrier, and filtered to `width`. A wider burst is a stranger, and is left whole."""
     if isnan(burst.carrier):
         burst = replace(burst, carrier=float(carrier_of(phase_steps(burst.body))))
-    fits = bandwidth_of(burst) <= width * rate_hz
-    burst = burst.centred().at_rate(rate_hz)
-    return filtered(burst, width) if fits else burst
+    return about_carrier(burst, rate_hz, width if bandwidth_of(burst) <= width * rate_hz else None)
+
+
+def about_carrier(burst: Burst, rate_hz: float, width: float | None, keep: bool = False) -> Burst:
+    """At `rate_hz` about its carrier, and filtered to `width` if there is one.
+
+    Resampling is the dearest step both of describing a burst and of windowing it. With `keep`, its result waits for
+    the next call about the same samples, for as long as they live.
+    """
+    if burst.band.same_rate(Band(rate_hz)):
+        if not width:
+            return burst.centred()
+        return filtered(replace(burst.without_samples().centred(), samples=burst.samples), width, burst.carrier)
+    key = id(burst.samples), burst.carrier, burst.band.rate_hz, rate_hz
+    converted = _resampled.pop(key, None) or burst.centred().at_rate(rate_hz)
+    if keep:
+        _resampled[key] = converted
+        weakref.finalize(burst.samples, _resampled.pop, key, None)
+    placed = burst.without_samples().centred()  # it may have been placed in a bundle's band since
+    converted = replace(converted, band=Band(rate_hz, placed.band.centre_hz), shift_hz=placed.shift_hz)
+    return filtered(converted, width) if width else converted
 
 
 def in_band(burst: Burst, rate_hz: float) -> Burst:
@@ -80,14 +107,14 @@ def _spectrum(burst: Burst) -> Float32Array:
     return np.fft.fftshift(power(np.fft.fft(frames * np.hanning(BINS).astype(np.float32))).sum(axis=0))
 
 
-def filtered(burst: Burst, width: float) -> Burst:
-    """Low-passed with no delay. `width` is between the half-amplitude points, in cycles per sample."""
+def filtered(burst: Burst, width: float, shift: float = 0.0) -> Burst:
+    """Moved down by `shift`, and low-passed with no delay to `width` at half amplitude. Both are in cycles a sample."""
     from .detection.baseband import mix_and_filter  # Numba is slow to import
 
-    return replace(burst, samples=mix_and_filter(burst.samples, 0, _lowpass(width)))
+    return replace(burst, samples=mix_and_filter(burst.samples, shift, _lowpass(width)))
 
 
-@lru_cache(16)
+@lru_cache(128)
 def _lowpass(width: float) -> Float32Array:
     """A Kaiser-windowed sinc, flat to 0.3 of `width` from the centre and 50 dB down beyond 0.7 of it."""
     half = round(HALF_SPAN / width)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from .carrier import carrier_of, phase_steps
-from .channel import MAX_CHANNEL, MIN_CHANNEL, bandwidth_of, filtered
+from .channel import MAX_CHANNEL, MIN_CHANNEL, about_carrier, bandwidth_of, start_of
 from .detection.burst import Burst
 from .errors import InputError
 from .frontend import USUAL_RATE_HZ
@@ -34,16 +34,13 @@ class Description(NamedTuple):
 
 def describe(burst: Burst) -> Description:
     """The burst's rate must be known."""
-    start = burst.lead + round(DESCRIBED_S * burst.band.known_rate_hz)
-    burst = replace(burst, samples=burst.samples[:start])
+    burst = start_of(burst, round(DESCRIBED_S * burst.band.known_rate_hz))
     if isnan(burst.carrier):
         burst = replace(burst, carrier=float(carrier_of(phase_steps(burst.body))))
     width_hz = MIN_CHANNEL * (bandwidth_hz := bandwidth_of(burst))
     rate_hz = min(USUAL_RATE_HZ * 2 ** max(0, ceil(log2(width_hz / USUAL_RATE_HZ))), burst.band.known_rate_hz)
-    burst = burst.centred().at_rate(rate_hz)
-    if width_hz < MAX_CHANNEL * rate_hz:
-        burst = filtered(burst, max(round(width_hz / rate_hz, 2), 0.01))
-    starts, lengths = find_pulses(burst.samples)
+    width = max(round(width_hz / rate_hz, 2), 0.01) if width_hz < MAX_CHANNEL * rate_hz else None
+    starts, lengths = find_pulses(about_carrier(burst, rate_hz, width, keep=True).samples)
     keyed = len(starts) >= MIN_PULSES and lengths.sum() < MAX_DUTY * (starts[-1] + lengths[-1] - starts[0])
     return Description(sorted_quantile(np.sort(lengths), 0.2) / rate_hz if keyed else inf, bandwidth_hz)
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from .arrays import MAX_AMPLITUDE, Complex64Array, Float32Array, FloatArray, IntArray, require_finite, slices
 from .carrier import carrier_of, phase_steps
-from .channel import in_band, in_channel
+from .channel import in_band, in_channel, start_of
 from .detection.adsb.frames import FRAME_S, require_adsb_rate
 from .detection.adsb.windows import without_data
 from .detection.burst import CUT_SHORT, Burst, rising_edges
@@ -136,7 +136,7 @@ class Profile:
         if burst.lasting or burst.bandwidth_hz > MAX_BANDWIDTH * rate_hz or stretch < 1 / MAX_UPSAMPLING:
             return _Cut(OTHER_KIND)
         if self.kind != "pulses":  # only its start is looked at
-            burst = replace(burst, samples=burst.samples[: burst.lead + round((self.span + 256) * stretch)])
+            burst = start_of(burst, round((self.span + 256) * stretch))
         burst = in_channel(burst, rate_hz, self.channel) if self.channel < 1 else in_band(burst, rate_hz)
         centre = burst.shift_hz / bundle_hz
         if self.kind == "pulses":
