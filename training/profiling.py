@@ -1,7 +1,8 @@
 """Working out a profile from training bursts, so that the user sets nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from math import ceil, log2
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..signals.arrays import TINY, Complex64Array, power, slices
 from ..signals.carrier import carrier_of, phase_steps
-from ..signals.channel import MAX_CHANNEL, bandwidth_of, channel_for, filtered
+from ..signals.channel import MAX_CHANNEL, about_carrier, bandwidth_of, channel_for
 from ..signals.detection.burst import Burst
 from ..signals.errors import InputError
 from ..signals.frontend import USUAL_RATE_HZ
@@ -50,19 +51,16 @@ def detected_profile(bursts: Sequence[Sequence[Burst]], rate_hz: float, whole_ba
     # A wide signal is kept whole: it has no neighbours as near as its skirts, and they hold its fingerprint.
     whole_band = whole_band or channel_hz > MAX_CHANNEL * rate_hz
 
-    def at(working_hz: float) -> list[list[Burst]]:
-        converted = [[burst.centred().at_rate(working_hz) for burst in sent] for sent in surveyed]
-        if whole_band:
-            return converted
-        return [[filtered(burst, channel_hz / working_hz) for burst in sent] for sent in converted]
+    def at(working_hz: float, sent: Iterable[Burst]) -> Iterator[Burst]:
+        """One at a time, since pulse trains are long."""
+        return (about_carrier(burst, working_hz, None if whole_band else channel_hz / working_hz) for burst in sent)
 
     working_hz = rate_hz if whole_band else _working_rate_hz(2 * channel_hz, rate_hz)
-    if _are_trains(converted := at(working_hz)):
-        if (faster_hz := _working_rate_hz(PULSE_OVERSAMPLING * widest_hz, rate_hz)) > working_hz:
-            converted = at(working_hz := faster_hz)
-        profile = _pulse_profile(converted, whole_band)
+    if _are_trains(at(working_hz, chain.from_iterable(sent[:8] for sent in surveyed))):
+        working_hz = max(working_hz, _working_rate_hz(PULSE_OVERSAMPLING * widest_hz, rate_hz))
+        profile = _pulse_profile(at(working_hz, chain.from_iterable(surveyed)), whole_band)
     else:
-        profile = _packet_profile(converted)
+        profile = _packet_profile([list(at(working_hz, sent)) for sent in surveyed])
     return replace(
         profile,
         rate=working_hz / rate_hz,
@@ -77,7 +75,7 @@ def _working_rate_hz(least_hz: float, most_hz: float) -> float:
     return min(USUAL_RATE_HZ * 2 ** max(0, ceil(log2(least_hz / USUAL_RATE_HZ))), most_hz)
 
 
-def _are_trains(bursts: Sequence[Sequence[Burst]]) -> bool:
+def _are_trains(bursts: Iterable[Burst]) -> bool:
     """Whether the usual burst is many pulses of a plain carrier."""
 
     def is_train(burst: Burst) -> bool:
@@ -90,11 +88,11 @@ def _are_trains(bursts: Sequence[Sequence[Burst]]) -> bool:
         pieces = np.c_[starts[heads], (starts + lengths)[np.append(heads[1:], True)]][:32]
         return 2 * sum(is_plain_carrier(burst.samples[start:stop]) for start, stop in pieces) > len(pieces)
 
-    return bool(np.mean([is_train(burst) for own in bursts for burst in own[:8]]) >= 0.5)
+    return bool(np.mean(list(map(is_train, bursts))) >= 0.5)
 
 
-def _pulse_profile(bursts: Sequence[Sequence[Burst]], singly: bool) -> Profile:
-    trains = [train for own in bursts for burst in own if len((train := find_pulses(burst.samples))[0]) > 1]
+def _pulse_profile(bursts: Iterable[Burst], singly: bool) -> Profile:
+    trains = [train for burst in bursts if len((train := find_pulses(burst.samples))[0]) > 1]
     if not trains:
         raise InputError("the bursts hold no distinct pulses; record at a higher gain or sample rate")
     lengths = np.concatenate([lengths for _, lengths in trains])
