@@ -17,6 +17,7 @@ from ..models.network.alignment import Reference
 from ..models.network.fingerprinter import Fingerprinter
 from ..models.scoring.fitting import fit_gallery
 from ..models.scoring.gallery import Gallery
+from ..models.scoring.model import Model
 from ..models.scoring.templates import between_of
 from ..signals.arrays import Float32Array
 from ..signals.detection.burst import Burst
@@ -48,9 +49,9 @@ ROUNDS = 15
 ADDED_NOISE = 0.04, 0.12, 0.35, 1.0  # as shares of a burst's power
 FALSE_UNKNOWN_RATE = 0.02
 KEYING_UNIT = 0.01
-# Of the variance of a packet's turn-on. Real ones can scatter several times as widely as the simulated, and since units
-# of one design hardly differ there, little is lost by allowing for it.
-PACKET_ALLOWANCE = 6.0
+# Real packets' turn-on can have several times the simulated variance, and units of one design hardly differ there.
+TURN_ON_SCATTER = 6.0
+STAY_SCATTER = 0.5  # of the logarithm of a packet's shortest stay on one tone, which only FSK holds steady
 BAND = Band(RATE_HZ)
 
 
@@ -81,6 +82,15 @@ def _noisier(module: Fingerprinter, profile: Profile, bursts: list[Burst], usual
     return levels
 
 
+def _for_any_packet(model: Model) -> Model:
+    """With the scatter that simulated FSK does not show."""
+    factors = np.where(np.arange(model.blocks[-1]) < model.blocks[-2], TURN_ON_SCATTER, 1.0)
+    factors[-1] = (STAY_SCATTER * model.transform[-1, -1]) ** 2
+    return replace(
+        model, transform=model.transform / np.sqrt(factors), noise_variances=model.noise_variances / np.r_[1, factors]
+    )
+
+
 def _empty_gallery(module: Fingerprinter, data: Dataset, bursts: list[Burst]) -> Gallery:
     examples = examples_of(module, data)
     noisier = _noisier(module, data.profile, bursts, examples.features)
@@ -90,9 +100,7 @@ def _empty_gallery(module: Fingerprinter, data: Dataset, bursts: list[Burst]) ->
     model = replace(
         gallery.model, origin=gallery.model.origin * units, transform=gallery.model.transform / units[:, None]
     )
-    if data.profile.kind == "packet":
-        widths = np.where(np.arange(model.blocks[-1]) < model.blocks[-2], PACKET_ALLOWANCE, 1.0)
-        model = replace(model, transform=model.transform / np.sqrt(widths))
+    model = _for_any_packet(model) if data.profile.kind == "packet" else model
     # What must be told apart is units of one design. Designs lie so far apart that any unit would pass for any other.
     points = model.project(gallery.centroids * units).reshape(DESIGNS, UNITS, -1)
     among_units = (points - points.mean(axis=1, keepdims=True)).reshape(DESIGNS * UNITS, -1)

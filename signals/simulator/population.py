@@ -19,6 +19,7 @@ PACKET_SAMPLES = 5000
 RESONATORS = 0.7  # the share of pulsed designs that have no crystal
 RESONATOR_WANDER_HZ = 600.0  # from one burst to the next, at 433.92 MHz
 CRYSTAL_WANDER_HZ = 60.0
+DETECTOR_ERROR_HZ = 200.0
 UNIT_SPREAD = 0.02  # of a pulse's length and of the deviation, between units of one design
 DAY_SPREAD = 0.002  # of the same, between days
 SNR_DB = 9.0, 24.0
@@ -119,10 +120,10 @@ class Design:
 
 
 def received(sent: Sent, snr_db: float, rng: np.random.Generator) -> Burst:
-    """As the detector would cut it. About half overdrive the converter, and the turn-on is found a little off."""
+    """As the detector would cut it. About half overdrive the converter, and turn-on and carrier are a little off."""
     noisy = sent.samples + np.float32(10 ** (-snr_db / 20)) * complex_noise(rng, sent.samples.shape)
     limit = rng.uniform(0.6, 2.0)
     samples = noisy.view(np.float32).clip(-limit, limit).view(np.complex64)
     lead, extent = QUIET + round(rng.normal(0, 1.5)), len(samples) - 2 * QUIET
-    carrier = sent.carrier_hz / RATE_HZ
+    carrier = rng.normal(sent.carrier_hz, DETECTOR_ERROR_HZ) / RATE_HZ
     return Burst(0, extent, samples, Band(RATE_HZ), lead, extent, snr_db, carrier, bandwidth_hz=sent.bandwidth_hz)
