@@ -16,8 +16,9 @@ from ...models.batch import Batch
 from ...models.bundle import Bundle
 from ...models.decisions import Decision
 from ...models.general import general_kinds
+from ...models.modulation_results import UNKNOWN
 from ...models.naming import name_for, period_of
-from ...models.scoring.gallery import new_id
+from ...models.scoring.gallery import Gallery, new_id
 from ...models.scoring.model import NOISE
 from ...models.tracking.emitters import Emitter, with_distinct_names
 from ...models.tracking.group import KEPT_FEATURES, Group
@@ -36,6 +37,8 @@ from .groups import Groups
 SAVE_S = 5.0
 DESCRIBE_S = 20.0  # the longest that names wait for their modulation
 OUTLIER = 2.0  # times the threshold: a group nearer than this to an emitter may be a few of its own bursts
+MAY_BE_FSK = "fsk", "msk", UNKNOWN
+UNKEYED_SCALE = 1e5
 
 log = logging.getLogger(__name__)
 
@@ -153,15 +156,23 @@ class Baseline:
         return [group for group in groups if group.state == "background" and self._groups.is_active(group)]
 
     def _enrol(self, pipeline: Pipeline, groups: Sequence[Group]) -> list[tuple[Emitter, Group]]:
-        emitters, templates = list[Emitter](), defaultdict(dict)
+        emitters, templates, unkeyed = list[Emitter](), defaultdict(dict), dict[str, Gallery]()
         for group in groups:
             kind, gallery = pipeline.kinds[group.model], pipeline.galleries[group.model]
-            features = np.array(group.features)
+            key, features = new_id(), np.array(group.features)
             # One that was always too weak to be known is listed all the same, and is known whenever it is stronger.
             usable = features[features[:, NOISE] <= gallery.model.noise_limit]
             template = gallery.template_of(usable if len(usable) else features)
-            name = name_for(group, _pulsed(pipeline, group), self._period_s(group))
-            emitters.append(Emitter(id=new_id(), name=name, enrolled=True, group=group.id).placed(template, kind.band))
+            name, into = name_for(group, _pulsed(pipeline, group), self._period_s(group)), None
+            if not (_pulsed(pipeline, group) or any(word in (group.modulation or "fsk") for word in MAY_BE_FSK)):
+                # Its deviation means nothing, so it is known without that, and groups that differ only there are one.
+                template = template._replace(scales=np.append(template.scales[:-1], UNKEYED_SCALE))
+                earlier = unkeyed.get(group.model) or gallery.keeping([False] * len(gallery.ids))
+                verdicts = earlier.judge(template.centroid[None])
+                into = earlier.ids[verdicts.nearest[0]] if verdicts.score[0] <= gallery.threshold else None
+                unkeyed[group.model] = earlier if into else earlier.with_templates([key], [name], [template])
+            emitter = Emitter(id=key, name="" if into else name, enrolled=True, merged_into=into, group=group.id)
+            emitters.append(emitter.placed(template, kind.band))
             templates[group.model][emitters[-1].id] = template
             self._groups.hand_over(group, of_emitter(emitters[-1].id))
         known = [replace(emitter, renamed=True) for emitter in self._enrolment.listed()]
