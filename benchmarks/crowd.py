@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from servers import MODELS, model
+from servers import COMMAND, MODELS, seconds
 
 from emitterwatch.models.bundle import Bundle
 from emitterwatch.models.classifier import Classifier
@@ -16,8 +16,9 @@ ENROLLED = 32  # bursts of each known emitter
 ROUNDS = 18  # in which every known emitter sends once, and a ninth of the strangers
 OPENING = 12  # bursts with which each transmitter first appears,
 TOGETHER = 100  # taking turns with so many of its neighbours, or it could be one of them that has moved
-SPAN = 0.05  # of the band, over which the carriers lie; the network can measure no more
-STEADIER = 100  # than the preset's are the carriers, so that so many emitters can be told apart
+SPAN = 0.9  # of the band, over which the carriers lie
+# The preambles of ADS-B, from crystals that are steady enough for so many to be told apart.
+PRESET = replace(PRESETS["adsb"], row=256, snr_db=30, tolerances=replace(PRESETS["adsb"].tolerances, carrier_hz=2e3))
 
 
 def crowd():
@@ -30,15 +31,15 @@ def crowd():
 
 
 def _make(bundle, bursts):
-    rng, wifi = np.random.default_rng(0), PRESETS["wifi"]
-    steady = replace(wifi.tolerances, carrier_hz=wifi.tolerances.carrier_hz / STEADIER)
-    simulator = Simulator(replace(wifi, tolerances=steady))
-    places = rng.permutation(2 * COUNT) + rng.uniform(0, 0.7, 2 * COUNT)  # an even grid would read as one that hops
-    carriers = SPAN * (places / len(places) - 0.5)
-    classifier = Classifier(Bundle.load(model("wifi")))
+    rng, simulator = np.random.default_rng(0), Simulator(PRESET)
+    for emitter in range(8):
+        (folder := MODELS / "crowd" / str(emitter)).mkdir(parents=True, exist_ok=True)
+        np.save(folder / "g_1090M_32000k.npy", simulator.bursts(emitter, 100, seed=1))
+    seconds(COMMAND, "train", MODELS / "crowd", "--out", trained := MODELS / "few.bundle", "--epochs", 5)
+    classifier = Classifier(Bundle.load(trained))
     (kind,) = classifier.bundle.kinds
-    usual = kind.gallery.model
-    gallery = replace(kind.gallery, model=replace(usual, jitter=usual.jitter / STEADIER, ppm=usual.ppm / STEADIER))
+    places = rng.permutation(2 * COUNT) + rng.uniform(0, 0.3, 2 * COUNT)  # an even grid would read as one that hops
+    gallery, carriers = kind.gallery, SPAN * (places / len(places) - 0.5)
 
     def sent(emitter, count):
         rows = simulator.bursts(emitter, count, seed=5)
