@@ -80,7 +80,6 @@ elif PEER == "mosec":
 
     if __name__ == "__main__":
         os.environ.update(MOSEC_ADDRESS="127.0.0.1", MOSEC_PORT=PORT, MOSEC_LOG_LEVEL="error")
-        os.environ["PATH"] += f":{Path(sys.executable).parent}"  # where it looks for its own program
         server = mosec.Server()
         server.append_worker(Worker, max_batch_size=64, max_wait_time=1, route="/classify")
         server.run()

@@ -12,7 +12,7 @@ from ...models.batch import Batch
 from ...models.bundle import Bundle
 from ...models.classifier import burst_features
 from ...models.decisions import Decided, Decision
-from ...models.network.engines import Device, Engine, open_engine
+from ...models.network.engines import Device, Engine, LoadedEngine, open_engine
 from ...signals.arrays import Float32Array
 from ...signals.errors import InputError
 from ...signals.formats.samples import SampleFormat
@@ -80,7 +80,7 @@ class Batcher:
             for kind in bundle.kinds
             if len(kind.onnx) < MAX_LOCAL_MODEL_BYTES and kind.profile.window <= MAX_LOCAL_SAMPLES
         }
-        self._local: dict[str, asyncio.Future[Engine]] = {}
+        self._local: dict[str, asyncio.Future[LoadedEngine]] = {}
 
     def require_room(self) -> None:
         if self.queued_samples > MAX_QUEUED_SAMPLES or self.queued_samples * self._sample_s > MAX_WAIT_S:
