@@ -18,7 +18,7 @@ ENV EMITTERWATCH_HOST=0.0.0.0 EMITTERWATCH_DATA_DIR=/data EMITTERWATCH_TOKEN_FIL
 # The installed package is read-only, so the compiled detector is kept with the data.
 ENV NUMBA_CACHE_DIR=/data/numba
 EXPOSE 8000
-HEALTHCHECK --interval=10s --start-period=30s \
+HEALTHCHECK --interval=10s --start-period=60s \
     CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz')"]
 ENTRYPOINT ["emitterwatch"]
 CMD ["serve"]

@@ -11,6 +11,7 @@ from .detection.adsb.detector import AdsbDetector
 from .detection.burst import Burst
 from .detection.source import Source
 from .errors import InputError
+from .formats.mapping import release_pages
 from .formats.names import parse_hz
 from .formats.recording import Capture, Recording
 from .tuner import Band, Tuner
@@ -18,6 +19,7 @@ from .tuner import Band, Tuner
 USUAL_RATE_HZ = 250e3  # with no bundle, each burst is cut at least this wide
 SHORT_CHUNK = 1 << 15  # the detector refuses bad samples as it goes, but never looks at a stream shorter than a frame
 THREADED_SAMPLES = 1 << 20  # a capture that is longer, and is all there, is worth both cores
+HELD_SAMPLES = 1 << 25  # of a file, which count as the process's memory until they are released
 
 Progress = Callable[[int], None]
 
@@ -115,6 +117,7 @@ class Frontend:
 
 def scan(recording: Recording, watch: Watch, advance: Progress | None = None) -> Iterator[list[Burst]]:
     """The bursts of a recording, a batch at a time. `advance` is told how many more samples have been read."""
+    held = 0
     for captures in _unbroken(recording.captures):
         first = captures[0]
         if first.burst:
@@ -128,7 +131,12 @@ def scan(recording: Recording, watch: Watch, advance: Progress | None = None) ->
             yield from filter(None, [bursts])
             if advance:
                 advance(count)
+            if (held := held + count) > HELD_SAMPLES:
+                release_pages(first.data)
+                held = 0
         yield from filter(None, [frontend.finish()])
+    for capture in recording.captures[:1]:
+        release_pages(capture.data)
 
 
 def _unbroken(captures: list[Capture]) -> list[list[Capture]]:

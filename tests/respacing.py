@@ -15,7 +15,7 @@ ONE_S, BETWEEN_S = 0.003, 0.006  # a longer gap is a 1; and a still longer one l
 
 
 def with_id(samples, new_id, channel=None):
-    """Every whole message of the capture gets the id, the channel if one is given, and the checksum that goes with it."""
+    """Every whole message gets the id, the channel if one is given, and the checksum that goes with it."""
     rises, falls = _pulses(samples)
     gaps = rises[1:] - falls[:-1]
     breaks = np.flatnonzero(gaps > BETWEEN_S * RATE)

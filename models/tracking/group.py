@@ -42,7 +42,14 @@ class Group:
     modulation: str | None = None
     symbol_rate: float | None = None
     symbol_rate_hz: float | None = None
-    described: bool = False  # the three above are final
+    confidence: float | None = None  # in its modulation
+    coding: str | None = None
+    pulse_widths_us: list[float] | None = None
+    gap_widths_us: list[float] | None = None
+    spreading_factor: int | None = None
+    sweep_bandwidth_hz: float | None = None
+    subcarrier_spacing_hz: float | None = None
+    described: bool = False  # those from `modulation` on are final
     background: bool = False  # first heard during the baseline, so it never alerts
     coincident: int = 0  # bursts that came during those of one stronger transmitter,
     cause_hz: float | None = None  # whose carrier offset this is

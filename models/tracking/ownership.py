@@ -63,7 +63,11 @@ class Ownership:
                 if not (spent := [group for group in established if group.state != "alerting"]):
                     return
                 self.drop(self.by_group[min(spent, key=lambda group: group.last_seen).id])
-        self._air.establish(self.group_of(track), state, nearest_id)
+        group = self.group_of(track)
+        if group.state == "pending" and group.bursts < min(2, track.bursts - 1):
+            track.suspect = True  # its weak bursts were in no group, so nothing shows yet whether it is a product
+        else:
+            self._air.establish(group, state, nearest_id)
 
     def merge(self, track: Track, into: Track) -> Track:
         for turn in track.turns:

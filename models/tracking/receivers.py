@@ -34,9 +34,9 @@ class Receivers:
         return bool(self._votes.get(source))
 
     def confirm(self, source: str, offset_hz: float, spread_hz: float) -> None:
-        """A known emitter was heard at this offset, which refutes the votes for any other."""
-        votes = self._votes[source]
-        self._votes[source] = deque((v for v in votes if abs(v.offset_hz - offset_hz) <= 2 * spread_hz), MAX_VOTES)
+        """A known emitter was heard at this offset, which refutes the votes that it fits worse than no shift at all."""
+        kept = (vote for vote in self._votes[source] if (vote.offset_hz - offset_hz) ** 2 < offset_hz**2 + spread_hz**2)
+        self._votes[source] = deque(kept, MAX_VOTES)
 
     def vote(self, source: str, new: list[Vote]) -> list[Vote]:
         """If these settle that the receiver has moved, all the votes that agree on it."""
@@ -49,11 +49,12 @@ class Receivers:
                     witnesses.setdefault(other.emitter, other)
             chance = float(len(new))
             for other in list(witnesses.values())[1:]:
+                chance *= sum(each.track is other.track for each in votes)  # it had so many tries
                 chance *= 2 * (other.spread_hz + vote.spread_hz) / other.range_hz
             if chance <= FALSE_SHIFT and len(witnesses) >= max(2, min(WITNESSES, sum(self.known.values()))):
                 weights = [other.spread_hz**-2 for other in witnesses.values()]
                 total = sum(weight * other.offset_hz for weight, other in zip(weights, witnesses.values(), strict=True))
-                self.errors_hz[source] = self.errors_hz.get(source, 0.0) + total / sum(weights)
+                self.errors_hz[source] = self.errors_hz.get(source, 0.0) + float(total / sum(weights))
                 self.shifts += 1
                 votes.clear()
                 return agreeing

@@ -193,13 +193,15 @@ class Tracker:
         if not track.template:
             track.features.append(features[0].copy())
         track = self._inquiry.look_into(track, fits)
+        if track.template:
+            self._table.leave_out(track, gallery.scales[gallery.rows[track.template]])
         beside = score <= 2 * gallery.threshold and len(track.turns) > 1 and owners.by_template.get(gallery.ids[row])
         if beside and beside is not track:
             beside.contested_until = beside.bursts + MEMORY
 
         if track.template and not weak and (decision.reason != AMBIGUOUS or not fits):
             self._confirm(decision.source, reading.carriers[0], named := track.template)
-        elif track.established and not track.template:
+        elif (track.established or track.suspect) and not track.template:
             named, fits, weak = None, False, False
         if named:
             decision.nearest, decision.nearest_id = gallery.names[gallery.rows[named]], self._emitter_of(named)

@@ -14,6 +14,7 @@ from .group import KEPT_FEATURES, Group
 
 MEMORY = 32  # bursts that a track's shape, its scatter and its rate are taken over
 SETTLED = 8  # bursts, from which a track hardly moves with the next
+LEFT_OUT = 1e5  # a block with so wide a scale was left out of its template on purpose, and stays so
 SILENT_PAUSES = 2.5  # times its longest recent pause, after which a transmitter would usually have been heard
 UNTIMED_BURSTS = 5  # of a new track, after which one whose pauses are not known counts as silent
 
@@ -29,6 +30,7 @@ class Track:
     source: str = ""  # of its latest burst
     background: bool = False  # it began during the baseline
     weak: bool = False  # too faint to be known
+    suspect: bool = False  # its bursts count as unknown, however weak
     withdrawn: bool = False  # it was a known emitter, heard through a receiver that had moved
     contested_until: int = 0  # the count of its bursts up to which another track may claim them
     template: str | None = None  # the id of the known emitter's template that it follows
@@ -112,6 +114,10 @@ class TrackTable:
     def move_to(self, track: Track, other: Track) -> None:
         self._rows[track.row] = self._rows[other.row]
 
+    def leave_out(self, track: Track, scales: FloatArray) -> None:
+        """The blocks that a template with these scales leaves out."""
+        self._columns().scales[track.row, scales >= LEFT_OUT] = LEFT_OUT
+
     def set_hop(self, track: Track, hop: float) -> None:
         self._rows[track.row, -2] = hop
 
@@ -130,8 +136,8 @@ class TrackTable:
         # Past twice the scale, a burst's square is the tail's and not the scatter's.
         squares = means @ np.minimum(squares, 2 * centres.scales)
         scales = columns.scales[moved]
-        most = np.maximum(scales, MAX_SCALE)
-        columns.scales[moved] = np.clip(scales + gains[:, None] * (squares - scales), 1, most)
+        least, most = np.where(scales >= LEFT_OUT, scales, 1), np.maximum(scales, MAX_SCALE)
+        columns.scales[moved] = np.clip(scales + gains[:, None] * (squares - scales), least, most)
         variances, jitter = columns.spreads[moved] ** 2, (COVERAGE * model.jitter) ** 2
         variances += np.maximum(gains, TAIL / MEMORY) * (COVERAGE**2 * misses - variances)
         columns.spreads[moved] = np.sqrt(variances := np.maximum(variances, jitter))

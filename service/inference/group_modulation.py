@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from ...models.modulation_results import UNKNOWN, consensus
+from ...models.modulation_results import Modulation, consensus
 from ...models.tracking.group import Group
 from ...signals.channel import without_neighbours
 from ..runtime.errors import StoreError, WorkerLostError
@@ -41,10 +41,15 @@ async def _describe(group: Group, most: int, groups: Groups, analyser: Modulatio
     with contextlib.suppress(WorkerLostError, StoreError):
         if examples := groups.examples(group, most):
             results = await analyser.analyse(await asyncio.to_thread(list, map(without_neighbours, examples)))
-    group.modulation, group.symbol_rate, group.symbol_rate_hz = UNKNOWN, None, None
+    result, rate_hz, group.confidence = Modulation(), None, None
     if results:
-        typical, _ = consensus(results)
-        result = results[typical]
-        group.modulation, group.symbol_rate = result.modulation, result.symbol_rate
-        group.symbol_rate_hz = result.in_units(examples[typical].band.rate_hz)["symbol_rate_hz"]
+        typical, group.confidence = consensus(results)
+        result, rate_hz = results[typical], examples[typical].band.rate_hz
+    group.modulation, group.symbol_rate = result.modulation, result.symbol_rate
+    group.coding, group.spreading_factor = result.coding, result.spreading_factor
+    in_units = result.in_units(rate_hz)
+    for name in ("symbol_rate_hz", "pulse_widths_us", "gap_widths_us", "subcarrier_spacing_hz"):
+        setattr(group, name, in_units[name])
+    swept = result.modulation == "lora" and rate_hz and result.bandwidth
+    group.sweep_bandwidth_hz = round(swept * rate_hz, 1) if swept and rate_hz else None
     groups.note_changed(group)

@@ -24,6 +24,7 @@ from ...models.tracking.emitters import Emitter, with_distinct_names
 from ...models.tracking.group import KEPT_FEATURES, Group
 from ...models.tracking.products import is_product
 from ...models.tracking.tracker import SETTLED
+from ...models.tracking.tracks import LEFT_OUT
 from ..pipeline import Pipeline
 from ..settings import Settings
 from ..store.database import Store
@@ -38,7 +39,6 @@ SAVE_S = 5.0
 DESCRIBE_S = 20.0  # the longest that names wait for their modulation
 OUTLIER = 2.0  # times the threshold: a group nearer than this to an emitter may be a few of its own bursts
 MAY_BE_FSK = "fsk", "msk", UNKNOWN
-UNKEYED_SCALE = 1e5
 
 log = logging.getLogger(__name__)
 
@@ -166,7 +166,7 @@ class Baseline:
             name, into = name_for(group, _pulsed(pipeline, group), self._period_s(group)), None
             if not (_pulsed(pipeline, group) or any(word in (group.modulation or "fsk") for word in MAY_BE_FSK)):
                 # Its deviation means nothing, so it is known without that, and groups that differ only there are one.
-                template = template._replace(scales=np.append(template.scales[:-1], UNKEYED_SCALE))
+                template = template._replace(scales=np.append(template.scales[:-1], LEFT_OUT))
                 earlier = unkeyed.get(group.model) or gallery.keeping([False] * len(gallery.ids))
                 verdicts = earlier.judge(template.centroid[None])
                 into = earlier.ids[verdicts.nearest[0]] if verdicts.score[0] <= gallery.threshold else None

@@ -161,4 +161,5 @@ class History:
         self._ids.announce()
         if self._shifts != self._air.receivers.shifts:
             self._shifts, self._shifted_at = self._air.receivers.shifts, uptime
-            log.warning("the receivers are now taken to be off by %s Hz", self._air.receivers.errors_hz)
+            errors_hz = {source: round(error) for source, error in self._air.receivers.errors_hz.items()}
+            log.warning("the receivers are now taken to be off by, in Hz: %s", errors_hz)

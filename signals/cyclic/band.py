@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Float32Array, FloatArray
-from ..detection.compiled import compiled
+from .compiled import compiled
 from .rows import interpolated, rolled, wrapped
 
 COARSE_BINS = 256

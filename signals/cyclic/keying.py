@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Complex64Array, Float32Array, FloatArray
 from ..detection.baseband import divisor_for, down_convert
-from ..detection.compiled import compiled
+from .compiled import compiled
 from .levels import (
     AMPLITUDE,
     FREQUENCY,

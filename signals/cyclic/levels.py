@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Complex64Array, FloatArray
-from ..detection.compiled import compiled
+from .compiled import compiled
 
 CELLS = 384  # windows that are sampled at each length
 FEWEST_CELLS = 10

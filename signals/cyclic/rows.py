@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 
 from ..arrays import Complex64Array, Float32Array, FloatArray, IntArray
-from ..detection.compiled import compiled
+from .compiled import compiled
 
 fft: Any = scipy.fft  # quicker than NumPy's in single precision; its dispatchers carry no types
 TABLE = 64  # samples of an oscillator, which is turned for each use

@@ -34,11 +34,21 @@ def spilled(parts: Iterable[bytes | memoryview]) -> ByteArray:
         return _map(file) if file.tell() else np.zeros(0, np.uint8)
 
 
+def release_pages(data: np.ndarray) -> None:
+    """If this is part of a file, stop holding what has been read of it. It is read again if it is needed."""
+    owner: object = data
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, _Mapping):
+        _libc().madvise(owner.address, owner.size, mmap.MADV_DONTNEED)
+
+
 @cache
 def _libc() -> ctypes.CDLL:
     libc = ctypes.CDLL(None, use_errno=True)
     libc.mmap.restype = ctypes.c_void_p
     libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long]
+    libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
     libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
     return libc
 
@@ -51,6 +61,7 @@ class _Mapping:
         address = _libc().mmap(None, size, mmap.PROT_READ, mmap.MAP_SHARED, descriptor, 0)
         if address == ctypes.c_void_p(-1).value:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        self.address, self.size = address, size
         self.__array_interface__ = {"version": 3, "shape": (size,), "typestr": "|u1", "data": (address, True)}
         weakref.finalize(self, _libc().munmap, address, size).atexit = False  # a thread may still be reading
 

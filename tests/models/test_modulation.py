@@ -77,6 +77,8 @@ def test_a_stranger_is_described_in_its_alert(serve):
     service.classify(sensors([4] * 10), source="roof")
     (group,) = until(lambda: [own for own in service.alerting() if own["described"]])
     assert group["modulation"] == "ook"
+    assert group["confidence"] > 0.5
+    assert group["coding"] and group["pulse_widths_us"] and group["gap_widths_us"]
     labels = f'group="{group["id"]}",modulation="ook",symbol_rate_hz="{group["symbol_rate_hz"]:.0f}"'
     assert service.metric(f"unknown_emitter{{{labels}}}") == 1
 

@@ -126,6 +126,13 @@ def test_a_shift_that_all_share_is_the_receivers(knowns_stay, states):
     assert np.mean(right) > 0.85 if not knowns_stay else not any(right)
 
 
+def test_carriers_that_only_scatter_are_no_shift_of_the_receiver():
+    watcher = Watcher()
+    for emitter in watcher.rng.integers(0, 4, 1500).tolist():
+        watcher.hear(emitter, watcher.rng.choice([0, 0, 0, 0, 9e3]))
+    assert watcher.air.receivers.shifts == 0
+
+
 def test_a_hopper_is_one_stranger():
     watcher = Watcher()
     groups = [watcher.hear(4, 50e3 * channel, steady=True).group for channel in watcher.rng.integers(1, 11, 60)]
