@@ -193,12 +193,8 @@ def _evidence(gallery: Gallery, nearest: IntArray, squares: FloatArray) -> list[
 
 def decide_together(parts: Sequence[Decided], gallery: Gallery, model: str) -> Decision:
     """One decision for bursts that all come from one transmitter. It describes the strongest that has features."""
-    pairs = [
-        (*pair, scored)
-        for part in parts
-        for *pair, scored in zip(part.bursts, part.decisions, part.scored, strict=True)
-    ]
-    burst, decision, scored = max(pairs, key=lambda pair: (pair[2], pair[1].snr_db or 0))
+    found = [each for part in parts for each in zip(part.bursts, part.decisions, part.scored, strict=True)]
+    burst, decision, scored = max(found, key=lambda each: (each[2], each[1].snr_db or 0))
     if not scored:
         return decision
     features = np.concatenate([part.features for part in parts if len(part.features)])

@@ -70,7 +70,11 @@ class Inquiry:
         rows = np.flatnonzero((gallery.spreads < np.abs(offsets)) & (np.abs(offsets) < span))
         shapes = score_of(self._model.squares(reading, gallery.centres.take(rows))[1:, 0])
         votes = [
-            Vote(track, gallery.ids[row], *(self._rate_hz * x for x in (offsets[row], gallery.spreads[row], 2 * span)))
+            Vote(
+                track,
+                gallery.ids[row],
+                *(self._rate_hz * np.array([offsets[row], gallery.spreads[row], 2 * span])).tolist(),
+            )
             for row in rows[shapes <= gallery.threshold].tolist()
         ]
         if not votes or not (agreeing := self._air.receivers.vote(track.source, votes)):

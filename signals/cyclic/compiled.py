@@ -1,4 +1,4 @@
-"""Numba, for the loops that carry state from one frame to the next."""
+"""Numba, for the loops that NumPy would do in many passes."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
