@@ -51,9 +51,10 @@ def closest(model: Model, reading: Readings, centres: Centres) -> list[int]:
     return np.unique([np.argpartition(each, CLOSEST)[:CLOSEST] for each in scores]).tolist()
 
 
-def surprise(bursts: int, expected: float) -> float:
+def surprise(bursts: int, log_expected: float) -> float:
     """The log likelihood ratio of a Poisson count at its own rate against the expected one, if it is higher."""
-    return bursts * log(bursts / expected) - bursts + expected if bursts > expected else 0.0
+    expected = exp(log_expected)
+    return bursts * (log(bursts) - log_expected - 1) + expected if bursts > expected else 0.0
 
 
 def appraise(
@@ -93,8 +94,8 @@ def appraise(
         turns, now = rival.track.turns, max(track.turns[-1], rival.track.turns[-1])
         traffic += len(turns) * (now - track.turns[0] + 1) / (now - turns[0] + 1)
     thinning = THINNING if rival.row >= 0 else 1.0  # the network was not trained to keep a stranger's bursts together
-    outliers = exp(-((threshold / gallery.weibull_scale) ** gallery.weibull_shape) * min(share, 100) ** thinning)
-    if surprise(len(track.turns) - 1, WORSE_DAY * traffic * outliers) < -log(FALSE_ALERT):
+    rarity = (threshold / gallery.weibull_scale) ** gallery.weibull_shape * share**thinning
+    if surprise(len(track.turns) - 1, log(WORSE_DAY * traffic) - rarity) < -log(FALSE_ALERT):
         return Appraisal("unclear", rival)
 
     # Only an emitter may have jumped: nobody would confirm that a group has, and a second stranger would be missed.

@@ -133,6 +133,12 @@ def test_carriers_that_only_scatter_are_no_shift_of_the_receiver():
     assert watcher.air.receivers.shifts == 0
 
 
+def test_a_wholly_foreign_signal_alerts_at_its_second_burst():
+    watcher, foreign = Watcher(), measured(0)[0] + 1e6 * (measured(1)[0] - measured(0)[0])
+    foreign[:2] = measured(0)[0, 0], 0.4
+    assert [watcher.hear_features(foreign) and watcher.states() for _ in range(2)] == [[], ["alerting"]]
+
+
 def test_a_hopper_is_one_stranger():
     watcher = Watcher()
     groups = [watcher.hear(4, 50e3 * channel, steady=True).group for channel in watcher.rng.integers(1, 11, 60)]
