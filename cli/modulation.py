@@ -58,7 +58,7 @@ def modulation(
             if records := list(records):
                 plot_cyclic_spectrum(hints, records[0], plot)
         columns = (*BURST_COLUMNS, "modulation", "confidence", "symbol_rate", "symbol_rate_hz", "jammer", "details")
-        if not print_records(records if as_json else map(_with_details, records), columns, as_json):
+        if not print_records(records if as_json or as_csv else map(_with_details, records), columns, as_json):
             note("no bursts were found")
 
 

@@ -86,7 +86,7 @@ def appraise(
     rival, share = rivals[nearest], float(scores[nearest]) / threshold
     if sending[nearest] and share <= SAME:
         return Appraisal("part", rival)
-    if not sending[nearest] and score_of(model.with_scatter(squares, track.bursts)[:, nearest]) <= threshold:
+    if not sending[nearest] and score_of(model.with_scatter(squares, track.averaged)[:, nearest]) <= threshold:
         return Appraisal("waiting" if rival.track and not rival.track.gave_way_to(track, now_s) else "continues", rival)
 
     traffic = float(len(track.turns))

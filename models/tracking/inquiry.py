@@ -38,14 +38,14 @@ class Inquiry:
             elif other.row < 0 or other.sends_beside(track) or other.gave_way_to(track, self._air.clock.now_s):
                 self._appraise(track)
 
-    def look_into(self, track: Track, fits: bool) -> Track:
-        """After a burst, which `fits` a known emitter or not. Returns the track that this one is, or is a part of."""
+    def look_into(self, track: Track) -> Track:
+        """After a burst. Returns the track that this one is, or is a part of."""
         self.check([track])
         if track.template or (track.group and track.group.state not in ("pending", "changed")):
             return track
         if len(track.turns) > 1:
             return self._appraise(track)
-        return track if fits or track.weak or self._receiver_moved(track) else self._joined_on_a_grid(track)
+        return track if track.fits or track.weak or self._receiver_moved(track) else self._joined_on_a_grid(track)
 
     def _reading(self, track: Track) -> Readings:
         return self._model.read(self._table.centroids[track.row, None])
@@ -58,7 +58,7 @@ class Inquiry:
         readings = self._model.read(self._table.centroids[[track.row for track in tracks]])
         anchors = gallery.as_enrolled.centres.take(rows)
         squares = self._model.paired_squares(readings, anchors) ** gallery.shapes[rows]
-        squares = self._model.with_scatter(squares, np.array([track.bursts for track in tracks], float))
+        squares = self._model.with_scatter(squares, np.array([track.averaged for track in tracks], float))
         scores = shape_scores(self._model, squares, anchors, readings.carriers) + [each.first_miss for each in tracks]
         for track in compress(tracks, scores > gallery.threshold):
             self._owners.disown(track)

@@ -114,7 +114,7 @@ class Tracker:
             now_s = air.clock.note(decision.source, reception.burst)
             if track and done not in places and track.row >= 0 and self._agrees(track, decision):
                 track.note(self._turn, now_s)
-                joined[done], track.source = track, decision.source
+                joined[done], track.source, track.fits = track, decision.source, bool(track.template)
                 if not track.template:
                     track.features.append(features[done].copy())
                     self._note_unknown(track, reception)
@@ -186,13 +186,13 @@ class Tracker:
         named = gallery.ids[row] if fits and verdicts.rival[0] < 0 else None
         track = self._join(reception, features, reading, verdicts, rows, named)
         track.note(self._turn, now_s)
-        track.weak, track.source = weak, decision.source
+        track.fits, track.weak, track.source = fits, weak, decision.source
         track.vouched = self._air.claims.reach_of(decision.claimed_id, decision.decoded)
         if named and not track.established and named not in owners.by_template:
             owners.adopt(track, named, float(score_of(verdicts.squares[0, :1])))
         if not track.template:
             track.features.append(features[0].copy())
-        track = self._inquiry.look_into(track, fits)
+        track = self._inquiry.look_into(track)
         if track.template:
             self._table.leave_out(track, gallery.scales[gallery.rows[track.template]])
         beside = score <= 2 * gallery.threshold and len(track.turns) > 1 and owners.by_template.get(gallery.ids[row])

@@ -29,6 +29,7 @@ class Track:
     pause_s: float = 0.0  # the longest of late
     source: str = ""  # of its latest burst
     background: bool = False  # it began during the baseline
+    fits: bool = False  # its latest burst, by itself, fits a known emitter
     weak: bool = False  # too faint to be known
     suspect: bool = False  # its bursts count as unknown, however weak
     withdrawn: bool = False  # it was a known emitter, heard through a receiver that had moved
@@ -42,6 +43,11 @@ class Track:
     @property
     def established(self) -> bool:
         return bool(self.template or (self.group and self.group.state != "pending"))
+
+    @property
+    def averaged(self) -> int:
+        """The bursts whose scatter its centre hides. That cannot count against a track whose bursts fit as they are."""
+        return 1 if self.fits else self.bursts
 
     def note(self, turn: int, now_s: float) -> None:
         if not self.turns or self.silent(now_s):

@@ -6,7 +6,7 @@ import logging
 import resource
 import signal
 import socket
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from typing import Any, Protocol
 
 import uvicorn
@@ -37,6 +37,16 @@ class Node(Protocol):
 def first_cause(error: BaseException) -> BaseException:
     """What a task group's first task to fail raised."""
     return first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+async def end_all(jobs: list[asyncio.Task[Any]], grace_s: float = 3.0) -> None:
+    """Cancel the jobs. A cancellation that meets a timeout can be lost, so then everything is cancelled again."""
+    cancelled: Iterable[asyncio.Task[Any]] = jobs
+    while not all(job.done() for job in jobs):
+        for task in cancelled:
+            task.cancel()
+        await asyncio.wait(jobs, timeout=grace_s)
+        cancelled = asyncio.all_tasks() - {asyncio.current_task()}
 
 
 def _listen(settings: NodeSettings) -> socket.socket:
@@ -76,8 +86,7 @@ def run(settings: NodeSettings, node: Node, app: ASGIApp) -> None:
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(job) for job in (timeouts.run(), *node.jobs())]
                 await server.serve([listener])
-                for task in tasks:
-                    task.cancel()
+                await end_all(tasks)
         except BaseExceptionGroup as errors:
             raise first_cause(errors) from None
         finally:

@@ -75,11 +75,10 @@ def test_many_tabs_with_credentials_in_their_address_are_all_live(site, visit):
     for tab in tabs:
         expect(tab.panel("Latest decisions")).to_contain_text("emitter-0")
         painted(tab.page, "spectra")
-    for tab in (first, *tabs[:-1]):
-        tab.page.close()
     last = tabs[-1].page
     with last.expect_request("**/events*"):
-        pass
+        for tab in (first, *tabs[:-1]):
+            tab.page.close()
     painted(last, "boxes")
 
 

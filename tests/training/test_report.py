@@ -51,7 +51,7 @@ def test_a_talkative_emitter_hides_no_others_errors(tmp_path):
     assert (rows["emitter-01"]["confused_with"], rows["emitter-02"]["unknown"]) == ("emitter-02", 4)
     page = (tmp_path / "r.html").read_text()
     opening = page[: page.index("<table")]
-    for words in ("falls short on 3 of the 4", "at most 5%", "emitter-01 is confused", "emitter-02 is weak"):
+    for words in ("falls short on 3 of the 4", "at most 0.2%", "emitter-01 is confused", "emitter-02 is weak"):
         assert words in opening
     assert "The stranger =&lt;b&gt;shed gets in" in opening
     assert "no bursts from them: emitter-03" in opening
