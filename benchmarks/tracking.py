@@ -151,6 +151,9 @@ def awkward():
         return play(gallery, np.concatenate([usual, rows])[order], senders, rate_hz).alerts
 
     print("strangers at 9 dB, alerting at burst:", [among_usual(sensor(emitter, 20, 9)) for emitter in range(4, 10)])
+    for snr_db in (9, 6, 3):
+        faded = np.concatenate([sensor(emitter, 50, snr_db) for emitter in range(4)])
+        print(f"known emitters at {snr_db} dB:", among_usual(rng.permutation(faded))["stranger"])
     print("a key fob's four presses:", among_usual(features(np.concatenate([pulses(90, 270, 0.2) for _ in range(4)]))))
     kinds = [(rng.integers(60, 200), rng.integers(200, 400), rng.uniform(-0.4, 0.4)) for _ in range(200)]
     junk = features(np.concatenate([pulses(*kinds[number]) for number in rng.permutation(1000) % 200]))

@@ -8,7 +8,17 @@ import numpy as np
 
 from ...signals.arrays import FloatArray
 from ..scoring.gallery import Gallery
-from ..scoring.model import COVERAGE, KEYING_TOLERANCE, TAIL, TEMPERATURE_PPM, Centres, Model, Readings, score_of
+from ..scoring.model import (
+    COVERAGE,
+    KEYING_TOLERANCE,
+    TAIL,
+    TEMPERATURE_PPM,
+    Centres,
+    Model,
+    Readings,
+    pooling,
+    score_of,
+)
 from .tracks import UNTIMED_BURSTS, Track, TrackTable
 
 FALSE_ALERT = 1e-4  # the chance that a transmitter's own outliers gather as a track has
@@ -81,6 +91,8 @@ def appraise(
     sending, grouped = np.append(live, np.zeros(2 * len(free), bool)), np.array([rival.row < 0 for rival in rivals])
     # A second way of sending is likelier than a second stranger on the very carrier of the first.
     squares[1:, sending & grouped & (squares[0] < 1)] /= TAIL
+    if track.weak:  # noise that hides a difference in each burst does not hide it in their centre
+        squares[1:] /= pooling(len(track.turns))
     scores = score_of(squares)
     nearest = int(scores.argmin())
     rival, share = rivals[nearest], float(scores[nearest]) / threshold
@@ -89,6 +101,9 @@ def appraise(
     if not sending[nearest] and score_of(model.with_scatter(squares, track.averaged)[:, nearest]) <= threshold:
         return Appraisal("waiting" if rival.track and not rival.track.gave_way_to(track, now_s) else "continues", rival)
 
+    # A faded emitter's bursts all go to such a track, and not only its outliers, so their number proves nothing.
+    if track.weak and share <= 2 and score_of(squares[1:, nearest]) <= threshold:
+        return Appraisal("unclear", rival)
     traffic = float(len(track.turns))
     if rival.track and sending[nearest]:
         turns, now = rival.track.turns, max(track.turns[-1], rival.track.turns[-1])
