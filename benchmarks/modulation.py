@@ -3,6 +3,10 @@
 python benchmarks/modulation.py [--dev]
 """
 
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the commands do; spinning threads would count as work
+
 import sys
 import time
 import timeit

@@ -42,13 +42,9 @@ def in_process(preset, count, emitters=None):
     (kind,) = Bundle.load(model(preset)).kinds
     rows = CutBursts(np.resize(Simulator(PRESETS[preset]).bursts(1, 256, seed=5), (count, kind.profile.window)), Band())
     if emitters:
-        columns = {name: np.resize(getattr(kind.gallery, name), emitters) for name in ("scales", "shapes")}
-        centroids = np.resize(kind.gallery.centroids, (emitters, len(kind.gallery.model.origin)))
-        names = list(map(str, range(emitters)))
-        kind = replace(
-            kind,
-            gallery=replace(kind.gallery, ids=names, names=names, centroids=centroids, **columns),
-        )
+        known, more = len(kind.gallery.ids), [str(row) for row in range(len(kind.gallery.ids), emitters)]
+        templates = [kind.gallery.template(row % known) for row in range(len(more))]
+        kind = replace(kind, gallery=kind.gallery.with_templates(more, more, templates))
     classifier = Classifier(Bundle((kind,)))
     return count / best_seconds(lambda: list(classifier.classify(rows)))
 
