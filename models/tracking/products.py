@@ -48,12 +48,10 @@ class Products:
 
 
 def _count(group: Group | None, span: _Span, others: Iterable[_Span]) -> bool:
-    for other in others if group and group.state == "pending" else ():
-        if (
-            group
-            and other.covers(span)
-            and abs(other.offset_hz - (group.cause_hz or other.offset_hz)) < SAME_CARRIER_HZ
-        ):
+    if not group or group.state != "pending":
+        return False
+    for other in others:
+        if other.covers(span) and abs(other.offset_hz - (group.cause_hz or other.offset_hz)) < SAME_CARRIER_HZ:
             group.cause_hz, group.coincident = other.offset_hz, group.coincident + 1
             return True
     return False

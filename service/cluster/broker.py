@@ -15,6 +15,7 @@ from nats.js.errors import ServiceUnavailableError
 from ...signals.errors import InputError
 from ...signals.formats.files import naming
 from ..runtime.server import Job, first_cause
+from ..runtime.tls import client_context
 from ..settings import NodeSettings, Settings, read_token
 
 MAX_MESSAGE_BYTES = 1 << 20
@@ -51,11 +52,7 @@ def _options(settings: NodeSettings) -> dict[str, Any]:
                 raise InputError("this is no NATS credentials file")
         options["user_credentials"] = str(path)
     if secure:
-        with naming(settings.nats_ca or "the system's certificates"):
-            options["tls"] = context = ssl.create_default_context(cafile=settings.nats_ca)
-        if settings.nats_cert:
-            with naming(settings.nats_cert):
-                context.load_cert_chain(settings.nats_cert, settings.nats_key)
+        options["tls"] = client_context(settings.nats_ca, settings.nats_cert, settings.nats_key)
     return options
 
 

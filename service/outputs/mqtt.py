@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import ssl
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -15,8 +14,8 @@ from aiomqtt import Client, MqttError, Will
 from msgspec import json
 
 from ...signals.errors import InputError
-from ...signals.formats.files import naming
 from ..runtime.server import first_cause
+from ..runtime.tls import client_context
 from ..settings import Settings, read_token
 from ..store.database import Store
 from ..store.deliveries import Delivery
@@ -53,11 +52,7 @@ def _client_options(settings: Settings, address: Address) -> dict[str, Any]:
     if settings.mqtt_key and not settings.mqtt_cert:
         raise InputError("`mqtt_key` needs `mqtt_cert`")
     if url.scheme == "mqtts" or settings.mqtt_ca or settings.mqtt_cert:
-        with naming(settings.mqtt_ca or "the system's certificates"):
-            options["tls_context"] = context = ssl.create_default_context(cafile=settings.mqtt_ca)
-        if settings.mqtt_cert:
-            with naming(settings.mqtt_cert):
-                context.load_cert_chain(settings.mqtt_cert, settings.mqtt_key)
+        options["tls_context"] = client_context(settings.mqtt_ca, settings.mqtt_cert, settings.mqtt_key)
     return options
 
 
